@@ -1,0 +1,53 @@
+"""What a distance is and which candidate comes first, in plain NumPy."""
+
+from typing import get_args
+
+import numpy as np
+
+from casekin.arrays import Floats, Integers
+from casekin.neighbours.finder import Handicap, Metric
+
+# Differences are taken this many values at a time, so that they stay in the processor's cache.
+_STEP = 1 << 15
+
+
+def check_metric(metric: str) -> None:
+    if metric not in get_args(Metric):
+        raise ValueError(f"Unknown metric {metric!r}; choose 'euclidean' or 'manhattan'.")
+
+
+def distances_between(queries: Floats, vectors: Floats, metric: Metric) -> Floats:
+    """The distance from each query (a row of the result) to each vector (a column).
+
+    Summed in float64 and rounded once to float32, so that equal vectors tie wherever they lie.
+    """
+    check_metric(metric)
+    queries = np.atleast_2d(queries).astype(np.float64)
+    totals = np.empty((len(queries), len(vectors)))
+    step = max(1, _STEP // max(1, queries.shape[1]))
+    for start in range(0, len(vectors), step):
+        rows = np.asarray(vectors[start : start + step], np.float64)
+        gaps = np.empty(rows.shape)
+        for query, total in zip(queries, totals[:, start : start + step], strict=True):
+            np.subtract(rows, query, out=gaps)
+            if metric == "euclidean":
+                np.vecdot(gaps, gaps, out=total)
+            else:
+                np.einsum("ij->i", np.abs(gaps, out=gaps), out=total)
+    return (np.sqrt(totals) if metric == "euclidean" else totals).astype(np.float32)
+
+
+def best(
+    distances: Floats, ids: Integers, k: int, handicap: Handicap | None = None
+) -> tuple[Floats, Integers]:
+    """The distances and ids of the k best candidates, by distance plus cost and then by id.
+
+    Candidates lie along the last axis of `distances`. `ids` has the same shape, or is one row
+    that all queries share.
+    """
+    scores = distances.astype(np.float64)
+    if handicap is not None:
+        scores += handicap.costs[handicap.classes[ids]]
+    ids = np.broadcast_to(ids, distances.shape)
+    order = np.lexsort((ids, scores))[..., :k]
+    return np.take_along_axis(distances, order, -1), np.take_along_axis(ids, order, -1)
