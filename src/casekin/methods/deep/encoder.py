@@ -32,7 +32,7 @@ class Encoder:
         self._session: Any = onnxruntime.InferenceSession(path, options)
 
     def encode(self, pixels: Pixels) -> Floats:
-        from casekin.images import resize
+        from casekin.images.resize import resize
 
         small = np.atleast_3d(resize(pixels, SIDE, SIDE))
         small = np.broadcast_to(small, (SIDE, SIDE, 3))
