@@ -1,0 +1,115 @@
+"""Vector quantisation: cut a picture into blocks, and name each by its nearest centroid."""
+
+import math
+from collections.abc import Iterable
+from typing import Self
+
+import numpy as np
+
+from casekin.arrays import Array, Floats, Integers
+from casekin.errors import CasekinError
+from casekin.methods.fmir.options import check_choice
+
+ASSIGNMENTS = ("euclidean", "manhattan")
+
+_TRAINING_WORK = 24_000 * 200 * 64
+"""Blocks × codes × values in a round of k-means: a larger codebook trains on fewer blocks."""
+_MOST_BLOCKS = 24_000
+_LEAST_BLOCKS_PER_CODE = 4
+_ROUNDS = 30
+
+
+def blocks(gray: Array, side: int) -> Array:
+    """A view of the complete blocks, as (rows, columns, side, side)."""
+    rows, columns = gray.shape[0] // side, gray.shape[1] // side
+    return gray[: rows * side, : columns * side].reshape(rows, side, columns, side).swapaxes(1, 2)
+
+
+class Codebook:
+    """`centroids` has a row for each code: the s×s values of a block, row by row."""
+
+    def __init__(self, centroids: Floats, assignment: str = "euclidean") -> None:
+        check_choice("assignment", assignment, ASSIGNMENTS)
+        self.assignment = assignment
+        self.centroids = np.array(centroids, np.float32)
+        shape = self.centroids.shape
+        self.block_size = math.isqrt(shape[1]) if len(shape) == 2 else 0
+        if not self.centroids.size or shape[1:] != (self.block_size**2,):
+            raise CasekinError(
+                f"Centroids need a row of s×s values for each code, such as (200, 64), not {shape}."
+            )
+        if not np.isfinite(self.centroids).all():
+            raise CasekinError("Centroids must be finite, but these hold NaN or infinity.")
+        sums = self.centroids.sum(axis=1, dtype=np.float64).astype(np.float32)
+        self._codes = np.argsort(sums)
+        self._sums = sums[self._codes]
+        self._sorted = self.centroids[self._codes]
+
+    @classmethod
+    def train(
+        cls,
+        pictures: Iterable[Array],
+        block_size: int = 8,
+        size: int = 200,
+        assignment: str = "euclidean",
+        *,
+        seed: int = 0,
+    ) -> Self:
+        """Run k-means on a sample of the distinct blocks of grey pictures in 0..1.
+
+        Where there are no more than `size` of those, they are the codebook.
+        """
+        affordable = min(_MOST_BLOCKS, _TRAINING_WORK // (size * block_size**2))
+        limit = max(affordable, _LEAST_BLOCKS_PER_CODE * size)
+        sample = _distinct_blocks(pictures, block_size, limit, seed)
+        if not len(sample):
+            raise CasekinError(
+                f"A codebook needs a picture of at least {block_size}×{block_size} pixels to train on."
+            )
+        return cls(sample if len(sample) <= size else _k_means(sample, size, seed), assignment)
+
+    def encode(self, gray: Floats) -> Integers:
+        """The grid of codes of a grey picture in 0..1. Ties go to the lower code.
+
+        Incomplete blocks at the right and bottom edge are dropped.
+        """
+        from casekin.methods.fmir.codebook_kernel import assign
+
+        gray = np.ascontiguousarray(gray, np.float32)
+        if gray.ndim != 2:
+            raise CasekinError(f"A codebook encodes grey (height, width) arrays, not {gray.shape}.")
+        grid = np.empty(blocks(gray, self.block_size).shape[:2], np.int32)
+        span = (0,) * self.block_size
+        assign(
+            gray, self._sorted, self._sums, self._codes, span, self.assignment == "manhattan", grid
+        )
+        return grid
+
+    def errors(self, gray: Floats, grid: Integers) -> Floats:
+        """How far each block lies from the centroid of its code in `grid`."""
+        centroids = self.centroids[grid]
+        gaps = blocks(gray, self.block_size).reshape(centroids.shape) - centroids
+        return np.linalg.norm(gaps, 1 if self.assignment == "manhattan" else 2, axis=-1)
+
+
+def _distinct_blocks(pictures: Iterable[Array], side: int, limit: int, seed: int) -> Floats:
+    """The `limit` distinct blocks of lowest hash: an even sample, whatever the pictures' order."""
+    multipliers = np.random.default_rng(seed).integers(2**64, size=side**2, dtype=np.uint64)
+    kept, hashes = np.empty((0, side**2), np.float32), np.empty(0, np.uint64)
+    for gray in pictures:
+        new = blocks(np.asarray(gray, np.float32), side).reshape(-1, side**2)
+        new_hashes = np.einsum("ij,j->i", new.view(np.uint32), multipliers)
+        low = new_hashes < hashes[-1] if len(kept) == limit else slice(None)
+        hashes, first = np.unique(np.concatenate([hashes, new_hashes[low]]), return_index=True)
+        hashes, kept = hashes[:limit], np.concatenate([kept, new[low]])[first[:limit]]
+    return kept
+
+
+def _k_means(sample: Floats, size: int, seed: int) -> Floats:
+    from sklearn.cluster import KMeans
+    from threadpoolctl import threadpool_limits
+
+    # Threads would add up in varying order, and the same sample must give the same codebook.
+    with threadpool_limits(1):
+        model = KMeans(size, n_init=1, max_iter=_ROUNDS, random_state=seed).fit(sample)
+    return model.cluster_centers_

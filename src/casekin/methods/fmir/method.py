@@ -1,0 +1,134 @@
+"""The method's steps, from pixels to signatures, regions and areas of interest."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+from PIL import Image
+
+from casekin.arrays import Array, Arrays, Floats, Integers, Pixels, Rows
+from casekin.box import Box
+from casekin.errors import CasekinError
+from casekin.images.resize import shrink
+from casekin.methods.fmir.codebook import ASSIGNMENTS, Codebook
+from casekin.methods.fmir.compression import compress
+from casekin.methods.fmir.options import check_choice, check_range
+from casekin.methods.fmir.signature import WEIGHTINGS, collection_statistics, rarity, signatures
+from casekin.methods.protocol import Description
+from casekin.neighbours.finder import Metric
+
+WORKING_SIDE = 1024
+AREAS = 20
+
+
+@dataclass(frozen=True)
+class Fmir:
+    """Describes an image by how often each block of a codebook occurs in it."""
+
+    block_size: int = 8
+    codebook_size: int = 200
+    assignment: str = "euclidean"
+    weighting: str = "tfidf"
+
+    name: ClassVar[str] = "fmir"
+    metric: ClassVar[Metric] = "manhattan"
+    sample_size: ClassVar[int] = 96
+    example_limit: ClassVar[int] = 0
+
+    def __post_init__(self) -> None:
+        check_range("block size", self.block_size, 2, 32)
+        check_range("codebook size", self.codebook_size, 2, 2048)
+        check_choice("assignment", self.assignment, ASSIGNMENTS)
+        check_choice("weighting", self.weighting, WEIGHTINGS)
+
+    @property
+    def identity(self) -> str:
+        return f"fmir-1-{self.block_size}-{self.codebook_size}-{self.assignment}"
+
+    def prepare(self, sample: Iterable[Pixels]) -> Arrays:
+        codebook = Codebook.train(map(self._gray, sample), self.block_size, self.codebook_size)
+        return {"centroids": codebook.centroids}
+
+    def describe(self, pixels: Pixels, prepared: Arrays) -> Description:
+        grid = self._codebook(prepared).encode(self._gray(pixels))
+        return self._description(grid, grid.size)
+
+    def describe_region(
+        self, pixels: Pixels, box: Box, prepared: Arrays, *, whole_weight: bool = True
+    ) -> Description:
+        """Describe the whole image's blocks within `box`, its edges moved to the nearest grid lines.
+
+        With `whole_weight` the counts are shares of the whole image, so that the image contains the
+        region. Without, they are shares of the region, which suits a search for similar images.
+        """
+        x, y, width, height = box
+        right, bottom = x + width, y + height
+        if not (0 <= x < right <= pixels.shape[1] and 0 <= y < bottom <= pixels.shape[0]):
+            raise CasekinError(
+                f"The region {x},{y},{width},{height} is empty or reaches outside the "
+                f"{pixels.shape[1]}×{pixels.shape[0]} image. Give X,Y,W,H in its pixels."
+            )
+        gray = self._gray(pixels)
+        grid = self._codebook(prepared).encode(gray)
+        across, down = self._grid_lines(pixels, gray)
+        region = grid[_snap(y, bottom, across), _snap(x, right, down)]
+        return self._description(region, grid.size if whole_weight else region.size)
+
+    def fit(self, descriptors: Rows) -> Arrays:
+        return collection_statistics(descriptors, self.codebook_size, self.weighting)
+
+    def vectors(self, descriptors: Array, fitted: Arrays) -> Floats:
+        return signatures(descriptors, fitted, self.weighting)
+
+    def areas(self, pixels: Pixels, prepared: Arrays, fitted: Arrays) -> list[tuple[Box, float]]:
+        """The areas of interest: the blocks with the rarest codes and their rarity, rarest first."""
+        codebook, gray = self._codebook(prepared), self._gray(pixels)
+        grid = codebook.encode(gray)
+        scores = rarity(fitted)[grid]
+        order = np.lexsort((codebook.errors(gray, grid).ravel(), -scores.ravel()))
+        across, down = self._grid_lines(pixels, gray)
+        areas = []
+        for row, column in zip(*np.unravel_index(order[:AREAS], grid.shape), strict=True):
+            top, bottom = across[row : row + 2].tolist()
+            left, right = down[column : column + 2].tolist()
+            areas.append((Box(left, top, right - left, bottom - top), float(scores[row, column])))
+        return areas
+
+    def _codebook(self, prepared: Arrays) -> Codebook:
+        return Codebook(prepared["centroids"], self.assignment)
+
+    def _gray(self, pixels: Pixels) -> Floats:
+        """The picture at working scale, in 0..1, with a side shorter than a block stretched to one."""
+        if pixels.ndim == 3:
+            pixels = np.asarray(Image.fromarray(pixels).convert("L"))
+        pixels = shrink(pixels, WORKING_SIDE)
+        if min(pixels.shape) < self.block_size:
+            height, width = (max(side, self.block_size) for side in pixels.shape)
+            pixels = np.asarray(Image.fromarray(pixels).resize((width, height)))
+        return np.divide(pixels, 255, dtype=np.float32)
+
+    def _grid_lines(self, pixels: Pixels, gray: Floats) -> tuple[Integers, Integers]:
+        """Where the blocks of `gray` begin and end in `pixels`: the lines' y, and the lines' x."""
+        across, down = (
+            np.rint(np.arange(0, working + 1, self.block_size) * (full / working)).astype(int)
+            for full, working in zip(pixels.shape[:2], gray.shape, strict=True)
+        )
+        return across, down
+
+    def _description(self, grid: Integers, weight: int) -> Description:
+        counts = np.bincount(grid.ravel(), minlength=self.codebook_size)
+        count_type = np.min_scalar_type((WORKING_SIDE // self.block_size) ** 2)
+        string = grid.astype("u1" if self.codebook_size <= 256 else "<u2").tobytes()
+        return Description(
+            np.append(counts, weight).astype(count_type), {"codes": compress(string)}
+        )
+
+
+def _snap(start: int, stop: int, lines: Integers) -> slice:
+    """The blocks between the lines nearest to `start` and `stop`, or else the one that is nearest."""
+    first, last = (int(np.abs(lines - edge).argmin()) for edge in (start, stop))
+    if first == last:
+        first = int(np.abs(lines[:-1] + lines[1:] - (start + stop)).argmin())
+        last = first + 1
+    return slice(first, last)

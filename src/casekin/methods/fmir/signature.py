@@ -1,0 +1,63 @@
+"""From an image's code counts to its fuzzy signature: a membership in 0..1 for each code.
+
+A descriptor is the count c of each code followed by m, the number of blocks to weigh them by.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from casekin.arrays import Array, Arrays, Floats, Rows
+
+WEIGHTINGS = ("tfidf", "bm25", "classic", "binary")
+
+_K1, _B = 1.2, 0.75
+_CHUNK = 2048
+
+
+def collection_statistics(descriptors: Rows, size: int, weighting: str) -> Arrays:
+    """What `signatures` needs to know of the collection. Reads it twice, a chunk at a time."""
+    occurrences, holders = np.zeros(size, np.int64), np.zeros(size, np.int64)
+    for chunk in _chunks(descriptors):
+        occurrences += chunk[:, :-1].sum(axis=0, dtype=np.int64)
+        holders += np.count_nonzero(chunk[:, :-1], axis=0)
+    counted = {
+        "occurrences": occurrences,
+        "holders": holders,
+        "images": np.array([len(descriptors)]),
+    }
+    peaks = (raw_weights(chunk, counted, weighting).max() for chunk in _chunks(descriptors))
+    # Every classic weight is 0 where all images have the same codes.
+    return {**counted, "scale": np.array([max(peaks, default=0.0) or 1.0])}
+
+
+def rarity(statistics: Arrays) -> Floats:
+    """ln(1 + ΣG/(G + 1)) for each code, where G is its count in the collection."""
+    occurrences = statistics["occurrences"]
+    return np.log1p(occurrences.sum() / (occurrences + 1))
+
+
+def raw_weights(descriptors: Array, statistics: Arrays, weighting: str) -> Floats:
+    """Each weighting grows with c at a fixed m, which is what containment rests on."""
+    c, m = descriptors[:, :-1].astype(np.float64), descriptors[:, -1:].astype(np.float64)
+    match weighting:
+        case "tfidf":
+            return np.sqrt(c / m) * rarity(statistics)
+        case "bm25":
+            mean_m = statistics["occurrences"].sum() / statistics["images"]
+            return c * (_K1 + 1) / (c + _K1 * (1 - _B + _B * m / mean_m)) * rarity(statistics)
+        case "classic":
+            return c / m * np.log((statistics["images"] + 1) / (statistics["holders"] + 1))
+        case _:
+            return np.sign(c)
+
+
+def signatures(descriptors: Array, statistics: Arrays, weighting: str) -> Floats:
+    """min(1, raw weight / the largest raw weight in the collection), a row for each descriptor."""
+    weights = raw_weights(descriptors, statistics, weighting)
+    return np.minimum(weights / statistics["scale"], 1).astype(np.float32)
+
+
+def _chunks(descriptors: Rows) -> Iterator[Array]:
+    for start in range(0, len(descriptors), _CHUNK):
+        yield descriptors[start : start + _CHUNK]
