@@ -1,0 +1,33 @@
+"""From tables and paths to each file's label, patient and other columns. No image is opened."""
+
+from casekin.labels.annotating import annotate
+from casekin.labels.findings import NO_FINDING
+from casekin.labels.names import column_key, find_column, value_key
+from casekin.labels.paths import match_paths
+from casekin.labels.reading import read_table
+from casekin.labels.records import (
+    Annotation,
+    Annotations,
+    FileFacts,
+    LabelOptions,
+    MatchReport,
+    Table,
+)
+from casekin.labels.writing import write_csv
+
+__all__ = [
+    "NO_FINDING",
+    "Annotation",
+    "Annotations",
+    "FileFacts",
+    "LabelOptions",
+    "MatchReport",
+    "Table",
+    "annotate",
+    "column_key",
+    "find_column",
+    "match_paths",
+    "read_table",
+    "value_key",
+    "write_csv",
+]

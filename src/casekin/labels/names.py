@@ -1,0 +1,91 @@
+"""How column names and values compare, and what a name says about what it names."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+
+from casekin.errors import CasekinError
+
+_WHOLE_NUMBER = re.compile(r"(-?\d+)\.0+")
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+
+# Each role's patterns are matched against a name's words, the surest first.
+_NUMBER = r"( ?(id|no|nr|num|number|code))?"
+PATIENT = (re.compile(rf"patient{_NUMBER}"), re.compile(rf"(subject|participant){_NUMBER}|pid|mrn"))
+LABEL = (
+    re.compile(r"labels?"),
+    re.compile(r"(.* )?(labels?|diagnos[ie]s|pathology|findings?|dx)|class( name)?"),
+    re.compile(r"(.* )?(class|category)|target"),
+)
+FILE = re.compile(
+    r"(.* )?(file ?)?(paths?|files?|filename|image|img|scan|dicom|folder|directory)"
+    r"( ?(name|id|index))?"
+)
+IDENTIFIER = re.compile(rf"(.* )?(id|name)|(case|study|series|exam|ref|reference){_NUMBER}")
+COMPANION = re.compile(r"\b(masks?|crops?|cropped|roi|seg|segmentations?|overlays?|thumbnails?)\b")
+CONTAINER = re.compile(r"(all )?(images?|imgs?|data|dataset|files|scans|raw|dicoms?|png|jpe?g)")
+"""A folder whose name tells no image from another."""
+
+_SPLITS = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("val", "valid", "validation"), "validation"),
+    **dict.fromkeys(("test", "testing"), "test"),
+}
+
+
+def column_key(name: str) -> str:
+    """The form under which column names compare: `Breast density` is `breast_density`."""
+    return value_key(name).replace(" ", "_")
+
+
+def value_key(text: str) -> str:
+    """The form under which values compare. 1.0 is 1, but 007 is not 7."""
+    key = " ".join(unicodedata.normalize("NFC", text).casefold().replace("_", " ").split())
+    whole = key.endswith("0") and _WHOLE_NUMBER.fullmatch(key)
+    return whole[1] if whole else key
+
+
+def find_column(name: str, columns: Iterable[str]) -> str:
+    """The column that the user means by this name."""
+    columns = list(columns)
+    if found := column_named(name, columns):
+        return found
+    known = f"the columns are {', '.join(columns)}" if columns else "there are no columns"
+    raise CasekinError(f"There is no column {name!r}; {known}.")
+
+
+def column_named(name: str, columns: Iterable[str]) -> str | None:
+    key = column_key(name)
+    return next((column for column in columns if column_key(column) == key), None)
+
+
+def words(name: str) -> str:
+    """A name's words in lower case: `PatientID` and `patient_id` both give `patient id`."""
+    return " ".join(_WORD.findall(name)).lower()
+
+
+def columns_for(role: Iterable[re.Pattern[str]], columns: Iterable[str]) -> list[str]:
+    """The columns that are named most surely for a role."""
+    for pattern in role:
+        if found := [column for column in columns if pattern.fullmatch(words(column))]:
+            return found
+    return []
+
+
+def split_named(name: str) -> str | None:
+    """Train, validation or test, if the name says just one of them."""
+    splits = {_SPLITS[word] for word in words(name).split() if word in _SPLITS}
+    return splits.pop() if len(splits) == 1 else None
+
+
+def split_folder(name: str) -> str | None:
+    """The same for a folder, which must say little else: `test_set`, but not `stress test`."""
+    said = [word for word in words(name).split() if word != "set" and not CONTAINER.fullmatch(word)]
+    return _SPLITS.get(" ".join(said))
+
+
+def some(names: Iterable[str], limit: int = 6) -> str:
+    """The first few names, for a message."""
+    names = list(names)
+    more = f" and {len(names) - limit:,} more" if len(names) > limit else ""
+    return ", ".join(names[:limit]) + more

@@ -1,0 +1,95 @@
+"""What goes into labelling, and what comes out."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Table:
+    """Cells are text without stray spaces, and every row is as long as `columns`."""
+
+    name: str
+    folder: str | None
+    """Where its relative paths start from."""
+    columns: tuple[str, ...]
+    rows: tuple[tuple[str, ...], ...]
+
+    def cells(self, column: str) -> list[str]:
+        position = self.columns.index(column)
+        return [row[position] for row in self.rows]
+
+    def to_json(self) -> str:
+        return json.dumps(vars(self), separators=(",", ":"))
+
+    @classmethod
+    def from_json(cls, text: str) -> "Table":
+        kept = json.loads(text)
+        rows = tuple(map(tuple, kept["rows"]))
+        return cls(kept["name"], kept["folder"], tuple(kept["columns"]), rows)
+
+
+@dataclass(frozen=True)
+class LabelOptions:
+    """The user's choices, each a JSON value."""
+
+    label_column: tuple[str, ...] = ()
+    """One column, or several for a column per finding."""
+    path_column: str | None = None
+    patient_column: str | None = None
+    path_pattern: str | None = None
+    """Such as "{label}/{patient}/*", or a regular expression with named groups."""
+    label_map: tuple[tuple[str, str], ...] = ()
+    """Pairs of old and new label. An empty new label drops the old one."""
+    positive: str | None = None
+    """The label that must not be missed."""
+    folder_labels: bool | None = None
+    """None takes folder names as labels if there is no table and they plainly are classes."""
+
+    def __post_init__(self) -> None:
+        # JSON gives lists back, and options must still equal the ones that were saved.
+        object.__setattr__(self, "label_column", tuple(self.label_column))
+        object.__setattr__(self, "label_map", tuple(map(tuple, self.label_map)))
+
+
+@dataclass(frozen=True, slots=True)
+class FileFacts:
+    path: str
+    """Absolute, or a DICOMweb URL."""
+    root: str
+    """The source that it was found under."""
+    fields: Mapping[str, str]
+    """The kept DICOM fields that are not empty."""
+
+
+@dataclass(frozen=True, slots=True)
+class Annotation:
+    columns: Mapping[str, str]
+    """All that is known of a file, with "label" and "patient". "|" joins several values."""
+    unsure: tuple[str, ...] = ()
+    """Findings marked uncertain, which learning ignores for this file."""
+    companion: bool = False
+    """A table names the file only as a crop or a mask, so it is no case."""
+    matched: bool = False
+    """A table has a row for it."""
+
+
+@dataclass(frozen=True)
+class MatchReport:
+    matched: int
+    """How many files have a row."""
+    rows_without_image: list[str]
+    files_without_row: list[str]
+    """Leaves companions out, and is empty when there is no table."""
+    notes: list[str]
+    """Short sentences for the user."""
+
+
+@dataclass(frozen=True)
+class Annotations:
+    files: list[Annotation]
+    """In the order of the files given."""
+    label_column: str | None
+    """Where labels came from; "label" for folder names and for a column per finding."""
+    several_findings: bool
+    report: MatchReport
