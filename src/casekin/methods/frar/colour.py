@@ -1,0 +1,98 @@
+"""The HSV planes of a picture, and the colour autocorrelogram."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from casekin.arrays import Array, Floats, Pixels
+from casekin.methods.frar.kernel import kernel
+
+LEVELS = 8
+TINT = 8
+"""Compression can part the channels of a grey pixel by this much."""
+COLOURED_SHARE = 0.01
+"""A picture with a smaller share of coloured pixels is grey."""
+
+
+@dataclass(frozen=True)
+class Planes:
+    value: Floats
+    """V, in 0..255."""
+    chroma: tuple[Floats, ...]
+    """255·S·cos 2πH and 255·S·sin 2πH; none for a grey picture."""
+    levels: tuple[Pixels, ...]
+    """H and S in eight levels; V alone for a grey picture."""
+
+
+def planes(pixels: Pixels) -> Planes:
+    value = pixels
+    if pixels.ndim == 3:
+        value = np.empty(pixels.shape[:2], np.uint8)
+        if _value(pixels.ravel(), value.ravel()) >= COLOURED_SHARE * value.size:
+            chroma = np.empty((2, *value.shape))
+            levels = np.empty((2, *value.shape), np.uint8)
+            _hue_and_saturation(pixels, _hue_circle(), chroma, levels)
+            return Planes(value.astype(np.float64), tuple(chroma), tuple(levels))
+    return Planes(value.astype(np.float64), (), (value // (256 // LEVELS),))
+
+
+def autocorrelogram(levels: Pixels) -> Floats:
+    """For each level, the share of its pixels' eight neighbours that have the same level."""
+    same, pairs = np.zeros((2, LEVELS), np.int64)
+    _count_pairs(np.pad(levels, 1, constant_values=LEVELS), same, pairs)
+    return same / np.maximum(pairs, 1)
+
+
+@cache
+def _hue_circle() -> Floats:
+    """The cosine and sine of each hue that 8-bit RGB can have, by `[spread, step]`."""
+    angles = np.arange(6 * 255) * (np.pi / 3) / np.arange(256).clip(1)[:, None]
+    return np.stack([np.cos(angles), np.sin(angles)], axis=-1)
+
+
+@kernel
+def _value(rgb: Array, value: Array) -> int:
+    """Fill in V, and return the number of coloured pixels."""
+    coloured = 0
+    for i in range(value.size):
+        red, green, blue = rgb[3 * i], rgb[3 * i + 1], rgb[3 * i + 2]
+        value[i] = top = max(red, green, blue)
+        coloured += top - min(red, green, blue) > TINT
+    return coloured
+
+
+@kernel
+def _hue_and_saturation(rgb: Array, circle: Array, chroma: Array, levels: Array) -> None:
+    """H is `step / (6·spread)`. Whole numbers keep a hue on a boundary in its proper level."""
+    for y in range(rgb.shape[0]):
+        for x in range(rgb.shape[1]):
+            red, green = np.int64(rgb[y, x, 0]), np.int64(rgb[y, x, 1])
+            blue = np.int64(rgb[y, x, 2])
+            top = max(red, green, blue)
+            spread = top - min(red, green, blue)
+            if top == red:
+                step = green - blue + (6 * spread if green < blue else 0)
+            elif top == green:
+                step = 2 * spread + blue - red
+            else:
+                step = 4 * spread + red - green
+            saturation = spread / max(top, 1)
+            chroma[0, y, x] = 255 * saturation * circle[spread, step, 0]
+            chroma[1, y, x] = 255 * saturation * circle[spread, step, 1]
+            levels[0, y, x] = int(LEVELS * step / max(6 * spread, 1))
+            levels[1, y, x] = min(int(LEVELS * saturation), LEVELS - 1)
+
+
+@kernel
+def _count_pairs(padded: Array, same: Array, pairs: Array) -> None:
+    for y in range(padded.shape[0] - 2):
+        for x in range(padded.shape[1] - 2):
+            level = padded[y + 1, x + 1]
+            alike = inside = -1  # a pixel is not its own neighbour
+            for i in range(3):
+                for j in range(3):
+                    alike += padded[y + i, x + j] == level
+                    inside += padded[y + i, x + j] != LEVELS
+            same[level] += alike
+            pairs[level] += inside

@@ -1,0 +1,99 @@
+"""FRAR as a retrieval method: its options, and the steps from pixels to scores."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from casekin.arrays import Array, Arrays, Floats, Pixels, Rows
+from casekin.errors import CasekinError
+from casekin.images.resize import shrink
+from casekin.methods.frar import prediction
+from casekin.methods.frar.descriptor import GROUPS, check_detector, features
+from casekin.methods.protocol import Description, Learner
+from casekin.neighbours.finder import Metric
+
+WORKING_SIZES = range(16, 4097)
+BLOCK = 4096
+"""The rows that `fit` holds at once."""
+CONSTANT = 1e-12
+"""A feature with a smaller standard deviation has the z-score 0."""
+
+
+@dataclass(frozen=True)
+class Frar:
+    name: ClassVar[str] = "frar"
+    metric: ClassVar[Metric] = "manhattan"
+    sample_size: ClassVar[int] = 0
+    example_limit: ClassVar[int] = 6400
+
+    working_size: int = 256
+    """Larger images are shrunk until their longer side is this many pixels."""
+    features: str = "colour,texture,edges"
+    """The groups that are compared. All are described, so a change reads no image again."""
+    edges: str = "model"
+    """The edge detector: "model", or "sobel" for the paper's comparator."""
+    texture_test: bool = False
+    """Whether a textured window must also pass the Peña-Rodríguez test."""
+    tuning: str = "shared"
+    """Whether the SVMs have one "shared" (C, γ), or each "pair" of classes has its own."""
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.working_size, int) or self.working_size not in WORKING_SIZES:
+            raise CasekinError(
+                f"working_size (--working-size) must be a whole number from {WORKING_SIZES[0]} "
+                f"to {WORKING_SIZES[-1]}, not {self.working_size!r}."
+            )
+        if not isinstance(self.features, str) or not self._groups <= GROUPS.keys():
+            raise CasekinError(
+                f"features (--features) must be one or more of {','.join(GROUPS)}, "
+                f"joined by commas, not {self.features!r}."
+            )
+        check_detector(self.edges)
+        if not isinstance(self.texture_test, bool):
+            raise CasekinError(f"texture_test must be True or False, not {self.texture_test!r}.")
+        if self.tuning not in ("shared", "pair"):
+            raise CasekinError(f"tuning (--tuning) must be shared or pair, not {self.tuning!r}.")
+
+    @property
+    def _groups(self) -> set[str]:
+        return {group.strip() for group in self.features.split(",")}
+
+    @property
+    def identity(self) -> str:
+        return f"frar-1-{self.working_size}-{self.edges}" + ("-tested" if self.texture_test else "")
+
+    def prepare(self, sample: Iterable[Pixels]) -> Arrays:
+        return {}
+
+    def describe(self, pixels: Pixels, prepared: Arrays) -> Description:
+        small = shrink(pixels, self.working_size)
+        return Description(features(small, edges=self.edges, texture_test=self.texture_test))
+
+    def fit(self, descriptors: Rows) -> Arrays:
+        """Each feature's mean and the reciprocal of its standard deviation."""
+        count = len(descriptors)
+        blocks = [slice(start, min(start + BLOCK, count)) for start in range(0, count, BLOCK)]
+        mean, variance = np.zeros((2, GROUPS["edges"].stop))
+        for block in blocks:
+            mean += descriptors[block].sum(axis=0, dtype=np.float64) / count
+        for block in blocks:
+            variance += np.square(descriptors[block] - mean).sum(axis=0) / count
+        deviation = np.sqrt(variance)
+        return {"mean": mean, "scale": 1 / np.where(deviation < CONSTANT, np.inf, deviation)}
+
+    def vectors(self, descriptors: Array, fitted: Arrays) -> Floats:
+        """The z-scores of the chosen groups."""
+        scores = ((descriptors - fitted["mean"]) * fitted["scale"]).astype(np.float32)
+        return np.hstack([scores[:, part] for name, part in GROUPS.items() if name in self._groups])
+
+    def learn(self, descriptors: Rows, fitted: Arrays) -> Learner:
+        from casekin.methods.frar.learner import SvmLearner
+
+        examples = self.vectors(descriptors[0 : len(descriptors)], fitted)
+        return SvmLearner(examples, tune_each=self.tuning == "pair")
+
+    def scores(self, descriptors: Array, fitted: Arrays, shared: Arrays, model: Arrays) -> Floats:
+        vectors = self.vectors(descriptors, fitted)
+        return prediction.scores(prediction.distances(vectors, shared["examples"]), model)

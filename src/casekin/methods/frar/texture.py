@@ -1,0 +1,37 @@
+"""Micro-texture: a histogram of the autocorrelation that the model finds in each window."""
+
+import numpy as np
+
+from casekin.arrays import Array, Floats
+from casekin.methods.frar.kernel import kernel
+from casekin.methods.frar.model import WINDOW, Z_80, Fit
+
+TEXNUMS = 201
+UNTEXTURED = TEXNUMS
+TEST_THRESHOLD = 3.145229
+"""The 80% point of the gamma distribution (shape 9/7, rate 9/14) by which Peña and Rodríguez
+approximate their statistic for three lags of white noise."""
+
+
+def histogram(fit: Fit, texture_test: bool) -> Floats:
+    """The share of all windows that are textured and have each texnum, round(100·ρ1) + 100."""
+    # n·(1 − |R|^(1/3)) exceeds the threshold just when |R| is below this.
+    determinant_limit = (1 - TEST_THRESHOLD / WINDOW) ** 3 if texture_test else np.inf
+    texnums = np.empty(fit.axial.size, np.int64)
+    _texnums(fit.axial.ravel(), fit.diagonal.ravel(), determinant_limit, texnums)
+    return np.bincount(texnums, minlength=TEXNUMS)[:TEXNUMS] / texnums.size
+
+
+@kernel
+def _texnums(axial: Array, diagonal: Array, determinant_limit: float, texnums: Array) -> None:
+    for i in range(texnums.size):
+        rho1 = min(max(axial[i] / max(1 - diagonal[i], 1e-6), -1.0), 1.0)
+        rho2 = min(max(axial[i] * rho1 + diagonal[i], -1.0), 1.0)
+        rho3 = min(max(axial[i] * rho2 + diagonal[i] * rho1, -1.0), 1.0)
+        variance = ((rho1 - rho2) ** 2 + (rho2 - rho3) ** 2 + (rho3 - rho1) ** 2) * (1 / 9)
+        significant = abs(rho1) > Z_80 * np.sqrt(variance * (1 / WINDOW)) + 1e-9
+        # R is a symmetric 4×4 Toeplitz matrix, whose determinant splits into two of size 2×2.
+        determinant = (1 + rho1) * (1 + rho3) - (rho1 + rho2) ** 2
+        determinant *= (1 - rho1) * (1 - rho3) - (rho1 - rho2) ** 2
+        textured = significant & (determinant < determinant_limit)
+        texnums[i] = int(100 * rho1 + 100.5) if textured else UNTEXTURED
