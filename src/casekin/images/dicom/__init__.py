@@ -1,0 +1,1 @@
+"""DICOM: pydicom parses the header, and imagecodecs decodes the pixels."""

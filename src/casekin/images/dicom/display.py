@@ -1,0 +1,112 @@
+"""What a DICOM header says about showing the stored values."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from pydicom import Dataset
+from pydicom.pixels.processing import apply_color_lut
+
+from casekin.arrays import Array
+from casekin.images.contents import Stored
+from casekin.images.dicom.elements import items, numbers, text, values
+from casekin.images.dicom.layout import Layout
+from casekin.images.grey import Curve, Lookup, Pipeline, Rescale, Window
+from casekin.images.lazy import lazy
+
+
+class Display:
+    def __init__(self, dataset: Dataset, layout: Layout) -> None:
+        self._dataset = dataset
+        self._layout = layout
+
+    def stored(self, frame: Array, number: int) -> Stored:
+        """A decoded frame with its meaning."""
+        layout = self._layout
+        if layout.photometric == "PALETTE COLOR":
+            return Stored(self._palette.take(frame, axis=0, mode="clip"))
+        if layout.bits_stored == 8 and layout.kind == "u" and frame.itemsize > 1:
+            frame = np.minimum(frame, 255).astype(np.uint8)
+        if layout.samples == 3:
+            return Stored(frame)
+        # MONOCHROME1 and INVERSE state the same inversion, and conforming files have both.
+        inverted = (
+            layout.photometric == "MONOCHROME1"
+            or text(self._dataset, "PresentationLUTShape") == "INVERSE"
+        )
+        if layout.bits_allocated == 1:
+            return Stored(frame, Pipeline(inverted=inverted))
+        modality = self._modality(self._group(number, "PixelValueTransformationSequence"))
+        windows = tuple(self._windows(self._group(number, "FrameVOILUTSequence"), modality))
+        return Stored(frame, Pipeline(modality, windows, inverted, self._padding()))
+
+    @lazy
+    def _per_frame(self) -> list[Dataset]:
+        return items(self._dataset, "PerFrameFunctionalGroupsSequence")
+
+    @lazy
+    def _palette(self) -> Array:
+        indices = np.arange(1 << min(16, self._layout.bits_allocated), dtype=np.uint16)
+        colours = apply_color_lut(indices, self._dataset)[:, :3]
+        if self._layout.big_endian and "RedPaletteColorLookupTableData" in self._dataset:
+            colours = colours.byteswap()
+        return (colours >> 8 if colours.max() > 255 else colours).astype(np.uint8)
+
+    def _group(self, number: int, keyword: str) -> Dataset:
+        """A functional group: the frame's own, or the shared one, or else the data set itself."""
+        shared = items(self._dataset, "SharedFunctionalGroupsSequence")
+        groups = self._per_frame[number : number + 1] + shared
+        return next((item for group in groups for item in items(group, keyword)), self._dataset)
+
+    def _modality(self, group: Dataset) -> Rescale | Lookup:
+        for item in items(group, "ModalityLUTSequence"):
+            if table := self._lookup(item, signed=self._layout.kind == "i"):
+                return table
+        slope, intercept = numbers(group, "RescaleSlope"), numbers(group, "RescaleIntercept")
+        return Rescale(next(iter(slope), 0.0) or 1.0, next(iter(intercept), 0.0))
+
+    def _windows(self, group: Dataset, modality: Rescale | Lookup) -> Iterator[Curve]:
+        signed = isinstance(modality, Rescale) and (
+            self._layout.kind == "i" or modality.intercept < 0
+        )
+        for item in items(group, "VOILUTSequence"):
+            if table := self._lookup(item, signed=signed):
+                # Some scanners state 16 bits and fill 12; others overflow what they state.
+                used = int(table.entries.max()).bit_length()
+                stated = int(numbers(item, "LUTDescriptor")[2])
+                bits = stated if used <= stated < used + 4 else max(used, 1)
+                yield Lookup(table.first, table.entries / (2**bits - 1))
+        function: Any = text(group, "VOILUTFunction").upper()
+        centres, widths = numbers(group, "WindowCenter"), numbers(group, "WindowWidth")
+        for centre, width in zip(centres, widths, strict=False):
+            if width > 0:
+                yield Window(centre, width, function or "LINEAR")
+
+    def _lookup(self, item: Dataset, *, signed: bool) -> Lookup | None:
+        descriptor, data = numbers(item, "LUTDescriptor"), values(item, "LUTData")
+        if len(descriptor) != 3 or not data:
+            return None
+        count = int(descriptor[0]) % 65536 or 65536
+        entries: Any = data
+        if isinstance(data[0], bytes):
+            word = ">u2" if self._layout.big_endian else "<u2"
+            entries = np.frombuffer(data[0], word if len(data[0]) >= 2 * count else "u1")
+        first = _as_signed(descriptor[1]) if signed else descriptor[1]
+        return Lookup(int(first), np.array(entries[:count], np.float64))
+
+    def _padding(self) -> tuple[float, float] | None:
+        prefix = ""
+        if self._layout.kind == "f":
+            prefix = "Float" if self._layout.bits_allocated == 32 else "DoubleFloat"
+        ends = numbers(self._dataset, f"{prefix}PixelPaddingValue")
+        if not ends:
+            return None
+        ends += numbers(self._dataset, f"{prefix}PixelPaddingRangeLimit")
+        if self._layout.kind == "i":
+            ends = [_as_signed(end) for end in ends]
+        return min(ends), max(ends)
+
+
+def _as_signed(word: float) -> float:
+    """Files often write a negative value as unsigned."""
+    return word - 65536 if word >= 32768 else word

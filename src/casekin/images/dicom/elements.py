@@ -1,0 +1,40 @@
+"""Forgiving access to optional elements: a malformed one counts as absent."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from pydicom import Dataset
+from pydicom.datadict import keyword_dict
+
+
+def values(dataset: Dataset, keyword: str) -> list[Any]:
+    """An element's values, or a sequence's items."""
+    tag = keyword_dict[keyword]
+    try:
+        value = dataset[tag].value if tag in dataset else None
+    except Exception:  # pydicom converts on access, and raises many kinds of error
+        return []
+    if isinstance(value, Sequence) and not isinstance(value, str | bytes):
+        return list(value)
+    return [] if value is None else [value]
+
+
+def items(dataset: Dataset, keyword: str) -> list[Dataset]:
+    return [item for item in values(dataset, keyword) if isinstance(item, Dataset)]
+
+
+def text(dataset: Dataset, keyword: str) -> str:
+    return "\\".join(map(str, values(dataset, keyword))).strip(" \0")
+
+
+def numbers(dataset: Dataset, keyword: str) -> list[float]:
+    try:
+        found = [float(value) for value in values(dataset, keyword)]
+    except (TypeError, ValueError):
+        return []
+    return found if all(map(math.isfinite, found)) else []
+
+
+def integer(dataset: Dataset, keyword: str, default: int = 0) -> int:
+    return int(next(iter(numbers(dataset, keyword)), default))

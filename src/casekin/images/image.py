@@ -1,0 +1,95 @@
+"""An opened image, whose frames are decoded on demand."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Literal
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from casekin.arrays import Array, Pixels
+from casekin.errors import CasekinError
+from casekin.images.contents import Contents, Stored
+from casekin.images.errors import guarded
+from casekin.images.frame import Frame
+from casekin.images.lazy import lazy
+from casekin.images.levels import Levels, sample
+
+_SAMPLED_FRAMES = 7
+
+
+class Image:
+    """A picture, clip or volume. It holds no file open, and threads may share it."""
+
+    def __init__(self, name: str, contents: Contents) -> None:
+        self.width = contents.width
+        self.height = contents.height
+        self.frames = contents.frames
+        self.colour: Literal["gray", "rgb"] = "rgb" if contents.coloured else "gray"
+        self.format = contents.format
+        self.header = contents.header
+        self._name = name
+        self._contents = contents
+
+    def __repr__(self) -> str:
+        size = f"{self.width} x {self.height} x {self.frames}"
+        return f"<Image: {self.format}, {size}, {self.colour}>"
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
+        return np.array(self.pixels, dtype=dtype, copy=copy)
+
+    @lazy
+    def pixels(self) -> Pixels:
+        """The first frame, as shown."""
+        return self.frame().shown
+
+    def frame(self, n: int = 0) -> Frame:
+        """Decode one frame. They count from 0."""
+        (frame,) = self.read([n])
+        return frame
+
+    def read(self, numbers: Iterable[int] | None = None) -> Iterator[Frame]:
+        """Decode these frames, or all, one at a time. Rising order is the fastest."""
+        wanted = range(self.frames) if numbers is None else [int(n) for n in numbers]
+        for number in wanted:
+            if not 0 <= number < self.frames:
+                choice = f"its frames are 0 to {self.frames - 1}"
+                choice = choice if self.frames > 1 else "its only frame is 0"
+                raise CasekinError(f"There is no frame {number} in {self._name}; {choice}.")
+        return (
+            Frame(number, stored, self._contents.crop, self._levels_for(stored))
+            for stored, number in zip(self._decode(wanted), wanted, strict=True)
+        )
+
+    def _decode(self, numbers: Sequence[int]) -> Iterator[Stored]:
+        decoded = self._contents.decode(numbers)
+        while True:
+            # The guard must not stay on while the caller's code runs between two frames.
+            with guarded(self._name):
+                stored = next(decoded, None)
+                if stored is None:
+                    return
+                values = _plain(stored.values)
+            yield replace(stored, values=values)
+
+    def _levels_for(self, stored: Stored) -> Levels | None:
+        one_range = self.frames > 1 and self._contents.one_range
+        return self._levels if one_range and not stored.pipeline.is_8_bit(stored.values) else None
+
+    @lazy
+    def _levels(self) -> Levels:
+        spread = np.linspace(0, self.frames - 1, min(self.frames, _SAMPLED_FRAMES))
+        within = self._contents.crop.slices if self._contents.crop else ...
+        return Levels.of(
+            sample(stored.values[within], stored.pipeline)
+            for stored in self._decode([round(number) for number in spread])
+        )
+
+
+def _plain(values: Array) -> Array:
+    """As integers or floats in this machine's byte order."""
+    if values.dtype.kind == "b":
+        return np.where(values, np.uint8(255), np.uint8(0))
+    if values.dtype.kind == "c":
+        return np.abs(values)
+    return values.astype(values.dtype.newbyteorder("="), copy=False)

@@ -1,0 +1,94 @@
+"""TIFF, through tifffile: Pillow lacks its deep colour and 64-bit kinds, and prints its errors."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from tifffile import COMPRESSION, PHOTOMETRIC, TiffFile
+
+from casekin.arrays import Array
+from casekin.images.channels import is_sideways, upright, without_alpha
+from casekin.images.contents import Contents, File, Stored, check_size, opened
+from casekin.images.errors import CUT_SHORT, UnreadableImage
+from casekin.images.grey import Pipeline
+
+_GREY = (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE)
+_COLOUR = (PHOTOMETRIC.RGB, PHOTOMETRIC.PALETTE, PHOTOMETRIC.SEPARATED)
+_MOST_SAMPLES = 5
+
+
+def open_tiff(file: File) -> Contents:
+    """Every page is a frame, except previews and transparency masks."""
+    with opened(file) as stream, TiffFile(stream) as tiff:
+        pages = _pages(tiff)
+    first = pages[0]
+    size = first.imagewidth, first.imagelength
+    width, height = size[::-1] if is_sideways(_orientation(first)) else size
+    indices = [page.index for page in pages]
+
+    def decode(numbers: Sequence[int]) -> Iterator[Stored]:
+        with opened(file) as stream, TiffFile(stream) as tiff:
+            for number in numbers:
+                page = tiff.pages.get(indices[number])
+                inverted = page.photometric == PHOTOMETRIC.MINISWHITE
+                yield Stored(
+                    upright(_values(page), _orientation(page)), Pipeline(inverted=inverted)
+                )
+
+    coloured = first.photometric not in _GREY
+    alike = len({(page.shape, page.dtype) for page in pages}) == 1
+    return Contents("TIFF", width, height, len(pages), coloured, decode, one_range=alike)
+
+
+def _pages(tiff: TiffFile) -> list[Any]:
+    pages: list[Any] = []
+    offsets = set()
+    page: Any
+    for page in tiff.pages:
+        if page.offset in offsets:
+            raise UnreadableImage("the file is damaged: its pages run in a circle")
+        offsets.add(page.offset)
+        if pages and (page.is_reduced or page.is_mask):
+            continue
+        check_size(page.imagewidth, page.imagelength, len(offsets))
+        if page.is_tiled:
+            check_size(page.tilewidth, page.tilelength)
+        _check_page(page, tiff.filehandle.size)
+        pages.append(page)
+    # tifffile only logs a link to a page beyond the end, and gives the pages before it.
+    tiff.filehandle.seek(tiff.pages.next_page_offset or 0)
+    if not pages or any(tiff.filehandle.read(tiff.tiff.offsetsize)):
+        raise UnreadableImage(CUT_SHORT)
+    return pages
+
+
+def _check_page(page: Any, file_size: int) -> None:
+    from_jpeg = page.photometric == PHOTOMETRIC.YCBCR and page.compression == COMPRESSION.JPEG
+    known = page.photometric in _GREY + _COLOUR or from_jpeg
+    if not known or page.imagedepth != 1 or page.samplesperpixel > _MOST_SAMPLES:
+        raise UnreadableImage("its pages are not plain grey or colour; save it as grey or RGB")
+    # tifffile would fill a missing strip with black.
+    strips = list(zip(page.dataoffsets, page.databytecounts, strict=True))
+    if not strips or any(offset + length > file_size for offset, length in strips):
+        raise UnreadableImage(CUT_SHORT)
+
+
+def _values(page: Any) -> Array:
+    planes = page.asarray(squeeze=False, maxworkers=1)[:, 0]
+    values = planes[0] if len(planes) == 1 else np.moveaxis(planes[..., 0], 0, -1)
+    if page.photometric == PHOTOMETRIC.PALETTE:
+        colours = page.colormap.T
+        colours = colours >> 8 if colours.max() > 255 else colours
+        return colours.astype(np.uint8)[values[..., 0].astype(np.uint16)]
+    if page.photometric == PHOTOMETRIC.SEPARATED:
+        white = 1 - values / np.float32(np.iinfo(values.dtype).max)
+        return (white[..., :3] * white[..., 3:4] * 255).round().astype(np.uint8)
+    if 1 < page.bitspersample < 8:
+        values = values * np.uint8(255 // (2**page.bitspersample - 1))
+    channels = 1 if page.photometric in _GREY else 3
+    has_alpha = any(page.extrasamples[:1])
+    return without_alpha(values[..., : channels + has_alpha])
+
+
+def _orientation(page: Any) -> object:
+    return page.tags.valueof("Orientation")
