@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cache
+from typing import Any
 
 import numpy as np
 
@@ -69,7 +70,7 @@ def _hue_and_saturation(rgb: Array, circle: Array, chroma: Array, levels: Array)
         for x in range(rgb.shape[1]):
             red, green = np.int64(rgb[y, x, 0]), np.int64(rgb[y, x, 1])
             blue = np.int64(rgb[y, x, 2])
-            top = max(red, green, blue)
+            top: Any = max(red, green, blue)
             spread = top - min(red, green, blue)
             if top == red:
                 step = green - blue + (6 * spread if green < blue else 0)

@@ -47,7 +47,7 @@ class SvmLearner:
         return {"examples": self._examples}
 
     def train(self, rows: Integers, targets: Mask, weights: Floats, *, final: bool) -> Arrays:
-        present = targets.any(axis=0)
+        present: Mask = np.any(targets, axis=0)
         if present.sum() > LABEL_LIMIT:
             raise CasekinError(
                 f"frar learns at most {LABEL_LIMIT} labels, and was given {present.sum()}. "

@@ -35,7 +35,8 @@ def fit(plane: Floats) -> Fit:
 
 @kernel
 def _fit(padded: Array, axial: Array, diagonal: Array, residual: Array) -> None:
-    # The small loops have fixed bounds, so they unroll and the loop over x is vectorised.
+    # Loops of 3 and 5 steps unroll, so that the loop over x is vectorised. One of 9 does not,
+    # and takes nine times as long.
     for y in range(axial.shape[0]):
         for x in range(axial.shape[1]):
             mean = 0.0
@@ -44,20 +45,21 @@ def _fit(padded: Array, axial: Array, diagonal: Array, residual: Array) -> None:
                     mean += padded[y + i, x + j]
             mean /= WINDOW
             uu = uv = vv = uw = vw = centre_u = centre_v = 0.0
-            for inner in range(9):
-                i, j = y + inner // 3, x + inner % 3
-                u = padded[i, j + 1] + padded[i + 2, j + 1] + padded[i + 1, j]
-                u += padded[i + 1, j + 2] - 4 * mean
-                v = padded[i, j] + padded[i, j + 2] + padded[i + 2, j]
-                v += padded[i + 2, j + 2] - 4 * mean
-                w = padded[i + 1, j + 1] - mean
-                uu += u * u
-                uv += u * v
-                vv += v * v
-                uw += u * w
-                vw += v * w
-                if inner == 4:
-                    centre_u, centre_v = u, v
+            for row in range(3):
+                for column in range(3):
+                    i, j = y + row, x + column
+                    u = padded[i, j + 1] + padded[i + 2, j + 1] + padded[i + 1, j]
+                    u += padded[i + 1, j + 2] - 4 * mean
+                    v = padded[i, j] + padded[i, j + 2] + padded[i + 2, j]
+                    v += padded[i + 2, j + 2] - 4 * mean
+                    w = padded[i + 1, j + 1] - mean
+                    uu += u * u
+                    uv += u * v
+                    vv += v * v
+                    uw += u * w
+                    vw += v * w
+                    if row == 1 and column == 1:
+                        centre_u, centre_v = u, v
             ridge = PRIOR + PRIOR_PER_ENERGY * (uu + vv)
             inverse = 1 / ((uu + ridge) * (vv + ridge) - uv * uv)
             axial[y, x] = first = ((vv + ridge) * uw - uv * vw) * inverse

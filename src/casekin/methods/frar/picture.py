@@ -21,7 +21,7 @@ class Picture:
                 "FRAR features need a uint8 array of shape (height, width) or (height, width, 3), "
                 f"not {pixels.dtype} of shape {pixels.shape}. casekin.read_image converts files."
             )
-        self._pixels = np.require(pixels, requirements="CW")
+        self._pixels = np.require(pixels, requirements=["C", "W"])
         self._planes = colour.planes(self._pixels)
 
     @cached_property
