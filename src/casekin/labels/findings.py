@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, groupby
 
 from casekin.errors import CasekinError
 from casekin.labels.names import LABEL, column_named, columns_for, some, value_key
@@ -31,14 +31,11 @@ class Labels:
 
 def label_columns(table: Table) -> list[str]:
     """The column that is named as a table's label, or its columns of one finding each."""
-    named = columns_for(LABEL, [c for c in table.columns if value_key(c) != "no finding"])
-    if not named and column_named(NO_FINDING, table.columns):
-        return [
-            column
-            for at, column in enumerate(table.columns)
-            if {value_key(cell) for cell in {row[at] for row in table.rows}} <= {"1", "0", "-1", ""}
-            and any(row[at] for row in table.rows)
-        ]
+    named = columns_for(LABEL, table.columns)
+    if not named and (anchor := column_named(NO_FINDING, table.columns)):
+        for marked, run in groupby(table.columns, lambda column: _holds_marks(table, column)):
+            if marked and anchor in (columns := list(run)) and len(columns) > 1:
+                return columns
     if len(named) > 1:
         raise CasekinError(
             f"In {table.name}, the label could be in any of the columns {some(named)}. "
@@ -47,20 +44,24 @@ def label_columns(table: Table) -> list[str]:
     return named
 
 
-def from_names(files: Counter[Cells], written: Iterable[str], options: LabelOptions) -> Labels:
+def _holds_marks(table: Table, column: str) -> bool:
+    at = table.columns.index(column)
+    return all(value_key(row[at]) in ("1", "0", "-1", "") for row in table.rows[:1000])
+
+
+def from_names(files: Counter[Cells], written: Counter[str], options: LabelOptions) -> Labels:
     """Labels from cells that name them. `written` has the label columns' cells, matched or not."""
-    written = list(written)
-    spelling = _Spelling(chain(written, *files), options)
+    spelling = _Spelling(written + Counter(chain.from_iterable(files)), options)
     found = {cells: spelling.findings(cells) for cells in files}
     notes = spelling.notes()
     several = any(len(spelling.findings([cell])) > 1 for cell in written if "|" in cell)
     if not several:
         notes += _settle_disagreements(found, files, spelling.positive)
         several = any(len(findings) > 1 for findings in found.values())
-    if {value_key(cell) for cell in written[:5]} - {""} == {"1", "0", "-1"}:
+    if set(map(value_key, written)) - {""} == {"1", "0", "-1"}:
         notes.append("-1 counts as a label. If it means uncertain, drop it with --map-label=-1=")
     labels: dict[Cells, tuple[str, tuple[str, ...]]] = {
-        cells: (spelling.joined(findings) if several and any(cells) else "|".join(findings), ())
+        cells: (spelling.joined(findings) if findings else "", ())
         for cells, findings in found.items()
     }
     return Labels(labels, several, notes)
@@ -68,7 +69,8 @@ def from_names(files: Counter[Cells], written: Iterable[str], options: LabelOpti
 
 def from_marks(files: Counter[Cells], columns: Sequence[str], options: LabelOptions) -> Labels:
     """Labels from a column per finding, marked 1, 0, -1 (uncertain) or left blank."""
-    spelling = _Spelling(columns, options)
+    no_finding = column_named(NO_FINDING, columns) or NO_FINDING
+    spelling = _Spelling(Counter([*columns, no_finding]), options)
     marks = [
         {cell: _mark(cell, column) for cell in {cells[at] for cells in files}}
         for at, column in enumerate(columns)
@@ -78,7 +80,7 @@ def from_marks(files: Counter[Cells], columns: Sequence[str], options: LabelOpti
         marked = list(zip(columns, map(dict.get, marks, cells), strict=True))
         present = spelling.findings([column for column, mark in marked if mark == _PRESENT])
         unsure = spelling.findings([column for column, mark in marked if mark == _UNSURE]) - present
-        if unsure and not present:
+        if unsure and not present and spelling.no_finding:
             unsure.add(spelling.no_finding)
         labels[cells] = (spelling.joined(present), tuple(sorted(unsure)))
     return Labels(labels, True, spelling.notes())
@@ -125,12 +127,15 @@ def _settle_disagreements(
 
 
 class _Spelling:
-    """Gives each label one spelling, the map's or else the first met, and applies the map."""
+    """Gives each label one spelling, the map's or else the commonest, and applies the map."""
 
-    def __init__(self, cells: Iterable[str], options: LabelOptions) -> None:
+    def __init__(self, cells: Counter[str], options: LabelOptions) -> None:
         self._options = options
-        met = dict.fromkeys(chain.from_iterable(map(_parts, dict.fromkeys(cells))))
-        self._met = {value_key(part): part for part in reversed(met)}
+        met: Counter[str] = Counter()
+        for cell, count in cells.items():
+            for part in _parts(cell):
+                met[part] += count
+        self._met = {value_key(part): part for part in sorted(met, key=lambda p: (met[p], p))}
         self._map: dict[str, list[str]] = {}
         for old, new in options.label_map:
             if self._map.setdefault(value_key(old), _parts(new)) != _parts(new):
@@ -138,7 +143,7 @@ class _Spelling:
         new_labels = {value_key(new): new for news in self._map.values() for new in news}
         self._spelt = self._met | new_labels
         self._labels = {part: self._mapped(part) for part in met}
-        self.no_finding = self._spelt.get(value_key(NO_FINDING), NO_FINDING)
+        self.no_finding = next(iter(self._mapped(NO_FINDING)), "")
         self.positive = next(iter(self._mapped(options.positive or "")), None)
 
     def findings(self, cells: Iterable[str]) -> set[str]:

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from casekin.errors import CasekinError
 from casekin.labels.names import COMPANION, CONTAINER, split_folder, value_key, words
 from casekin.labels.paths import EXTENSION, positions
-from casekin.labels.records import FileFacts
+from casekin.labels.records import Columns, FileFacts
 
 MAX_CLASSES = 40
-_PLACEHOLDER = re.compile(r"(\{[^{}]+\}|\*\*/|\*+|\?)")
-_WILDCARDS = {"**/": "(?:[^/]+/)*", "?": "[^/]"}
+_PLACEHOLDER = re.compile(r"(\{[^{}]+\}|\*\*/?|\*|\?)")
+_WILDCARDS = {"**/": "(?:[^/]+/)*", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 _PATIENT_FOLDER = re.compile(r"(patient|subject|sub)[-_ ]?\d+", re.IGNORECASE)
 _CLINICAL = re.compile(r"normal|benign|malignant|healthy|positive|negative|tumou?r|cancer")
 _GRADE = re.compile(r"(grade|stage|class|type|level|kl|bi-?rads|covid)[- ]?\d\d?[a-c]?")
@@ -21,8 +21,6 @@ _NOT_A_CLASS = re.compile(
     r"|april|may|june|july|august|september|october|november|december)\b"
 )
 
-Columns = dict[str, str]
-
 
 def pattern_columns(files: Sequence[FileFacts], pattern: str) -> list[Columns]:
     """What each file's path gives for the pattern's names; nothing where it does not fit."""
@@ -30,7 +28,9 @@ def pattern_columns(files: Sequence[FileFacts], pattern: str) -> list[Columns]:
     columns = []
     for file in files:
         path = file.path.replace("\\", "/")
-        found = regex.search(path)
+        # Folders above the source come second, and never where any depth would fit.
+        found = regex.search(path[len(file.root) :].lstrip("/"))
+        found = found or ("**" not in pattern and regex.search(path)) or None
         columns.append({names[g]: v for g, v in found.groupdict().items() if v} if found else {})
     if not any(columns):
         raise CasekinError(
@@ -50,11 +50,12 @@ def _compile(pattern: str) -> tuple[re.Pattern[str], dict[str, str]]:
         return regex, {name: name for name in regex.groupindex}
     groups: dict[str, str] = {}
     parts = []
-    for piece in _PLACEHOLDER.split(pattern.replace("\\", "/").strip("/")):
+    pattern = pattern.replace("\\", "/").lstrip("/")
+    for piece in _PLACEHOLDER.split(f"{pattern}*" if pattern.endswith("/") else pattern):
         if not _PLACEHOLDER.fullmatch(piece):
             parts.append(re.escape(piece))
         elif not piece.startswith("{"):
-            parts.append(_WILDCARDS.get(piece, "[^/]*"))
+            parts.append(_WILDCARDS[piece])
         elif (name := piece[1:-1].strip()) in groups:
             parts.append(f"(?P={groups[name]})")
         else:
@@ -63,7 +64,7 @@ def _compile(pattern: str) -> tuple[re.Pattern[str], dict[str, str]]:
     if not groups:
         raise CasekinError("--path-pattern names no column. Write it like '{label}/{patient}/*'.")
     extension = EXTENSION.pattern.removesuffix("$")
-    regex = re.compile(f"/{''.join(parts)}(?:{extension})?$", re.IGNORECASE)
+    regex = re.compile(f"(?:^|/){''.join(parts)}(?:{extension})?$", re.IGNORECASE)
     return regex, {group: name for name, group in groups.items()}
 
 
@@ -114,7 +115,7 @@ class Folders:
                 return {}
         classes: dict[str, list[int]] = {}
         for name, (_, found) in zip(chosen, self._places, strict=True):
-            if name:
+            if name and not COMPANION.search(words(name)):
                 classes.setdefault(name, []).extend(found)
         if not (forced or self._plainly_classes(classes)):
             return {}
@@ -130,7 +131,9 @@ class Folders:
             return False
         if any(_CLINICAL.search(name) for name in names):
             return True
-        if any(_NOT_A_CLASS.search(name) or COMPANION.search(name) for name in names):
+        # Many folders with a few files each are people or cases.
+        thin = 2 * sum(map(len, classes.values())) < len(names) ** 2
+        if thin or any(map(_NOT_A_CLASS.search, names)):
             return False
         return not self._follow_headers(classes)
 

@@ -2,14 +2,22 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from itertools import islice
 
 from casekin.errors import CasekinError
-from casekin.labels.names import COMPANION, FILE, IDENTIFIER, some, value_key, words
-from casekin.labels.paths import EXTENSION, UID, Hits, PathIndex, positions, restore_zeros
+from casekin.labels.lookup import Lookup
+from casekin.labels.names import (
+    COMPANION,
+    FILE,
+    IDENTIFIER,
+    LABEL,
+    columns_for,
+    some,
+    value_key,
+    words,
+)
+from casekin.labels.paths import EXTENSION, UID, Hits, normal
 from casekin.labels.records import FileFacts, Table
-
-_UID_FIELDS = ("instance_uid", "series_uid", "study_uid")
 
 
 @dataclass(frozen=True)
@@ -24,9 +32,21 @@ class Match:
 
     def ambiguous(self) -> str | None:
         """A cell that should name one file but fits several."""
-        if self.by != "path":
-            return None
-        return next((cell for cell, found in self.hits.items() if len(found) > 1), None)
+        several = (cell for cell, found in self.hits.items() if len(found) > 1)
+        if self.by == "UID":  # the UID is only that of the named file's series
+            several = (c for c in several if EXTENSION.search(c) and not UID.search(_name(c)))
+        return next(several, None) if self.by in ("path", "UID") else None
+
+    def check_one_label_each(self, table: Table, labels: Sequence[str]) -> None:
+        """Rows that name only a patient cannot say which of the images has which label."""
+        seen: dict[str, str] = {}
+        for patient, key in zip(self.cells, map(value_key, labels), strict=True):
+            if key and seen.setdefault(patient, key) != key and len(self.hits.get(patient, ())) > 1:
+                raise CasekinError(
+                    f"{table.name} gives patient {patient} several labels, but does not say which "
+                    "image has which. Add a column of paths, or give every image all of them "
+                    f"with --path-column {self.column!r}."
+                )
 
     def agrees_with(self, other: "Match") -> bool:
         """Whether, in every row, one names all the files that the other does."""
@@ -45,7 +65,7 @@ class Matcher:
 
     def __init__(self, files: Sequence[FileFacts], patients: Sequence[str]) -> None:
         self._files = files
-        self._patients = patients
+        self._lookup = Lookup(files, patients)
 
     def match(self, table: Table, path_column: str | None, patient_column: str | None) -> Match:
         """Match by the chosen column, or else by the surest kind of column that fits."""
@@ -53,7 +73,7 @@ class Matcher:
         for columns, ways in self._attempts(table, path_column, patient_column):
             tried += columns
             if matches := [m for column in columns if (m := self._first(table, column, ways))]:
-                return self._settle(table, matches)
+                return self._settle(table, [self._with_folder(table, m) for m in matches])
         column = next(iter(tried), table.columns[0])
         example = next(filter(None, table.cells(column)), "")
         raise CasekinError(
@@ -67,17 +87,17 @@ class Matcher:
         named: set[int] = set()
         for column in table.columns:
             if column != match.column and _is_companion(column) and _holds_images(table, column):
-                ways: list[Way] = [("path", self._by_path), ("UID", self._by_uid)]
+                ways: list[Way] = [("path", self._lookup.by_path), ("UID", self._lookup.by_uid)]
                 if other := self._first(table, column, ways):
                     sure = (f for f in other.hits.values() if len(f) == 1 or other.by == "UID")
                     named.update(at for found in sure for at in found)
-        return named and named - {found[0] for found in match.hits.values() if len(found) == 1}
+        return named - {found[0] for found in match.hits.values() if len(found) == 1}
 
     def _attempts(
         self, table: Table, path_column: str | None, patient_column: str | None
     ) -> Iterator[tuple[list[str], list[Way]]]:
-        path, uid = ("path", self._by_path), ("UID", self._by_uid)
-        folder, patient = ("folder", self._by_folder), ("patient", self._by_patient)
+        path, uid = ("path", self._lookup.by_path), ("UID", self._lookup.by_uid)
+        folder, patient = ("folder", self._lookup.by_folder), ("patient", self._lookup.by_patient)
         if path_column and path_column != patient_column:
             yield [path_column], [path, uid, folder, patient]
             return
@@ -92,11 +112,15 @@ class Matcher:
             yield [c for c in others if FILE.fullmatch(words(c))], [path, folder]
             named = [c for c in others if IDENTIFIER.fullmatch(words(c))]
             # Beside a patient column, a column of small numbers may only count rows or lesions.
-            yield [c for c in named if not (patient_column and _counts(table, c))], [path, folder]
+            yield (
+                [c for c in named if not (patient_column and _counts(table, c))],
+                [path, uid, folder],
+            )
         if patient_column:
             yield [patient_column], [patient, folder, path]
         if not path_column:
-            yield [c for c in others if c in named or not _counts(table, c)], [patient, path]
+            rest = [c for c in others if c in named or not _counts(table, c)]
+            yield [c for c in rest if not columns_for(LABEL, [c])], [patient, path]
 
     def _first(self, table: Table, column: str, ways: Sequence[Way]) -> Match | None:
         cells = table.cells(column)
@@ -108,9 +132,16 @@ class Matcher:
     def _settle(self, table: Table, matches: Sequence[Match]) -> Match:
         """Take the finest of the columns that match, unless they contradict one another."""
         clear = [match for match in matches if not match.ambiguous()]
-        if not clear:
-            return self._with_folder(table, matches[0])
-        best = max(clear, key=lambda match: (len(match.hits), -sum(map(len, match.hits.values()))))
+        best = max(clear, key=_fineness, default=matches[0])
+        for match in matches:
+            # A coarser column, such as the study's UID, cannot tell the namesakes apart.
+            if (cell := match.ambiguous()) and any(len(found) > 1 for found in best.hits.values()):
+                paths = some((self._files[at].path for at in match.hits[cell]), 2)
+                raise CasekinError(
+                    f"{cell!r} in {table.name} could be any of {paths}. Give more of the path in "
+                    "the table, choose another column with --path-column, or leave files out "
+                    "with --exclude."
+                )
         for other in clear:
             if other is not best and not best.agrees_with(other):
                 raise CasekinError(
@@ -120,80 +151,39 @@ class Matcher:
         return best
 
     def _with_folder(self, table: Table, match: Match) -> Match:
-        """Tell namesakes apart by the column that holds their folder."""
-        joined = []
-        for column in table.columns:
-            pairs = zip(table.cells(column), match.cells, strict=True)
-            cells = [f"{folder}/{name}" if folder and name else "" for folder, name in pairs]
-            both = Match(f"{column}/{match.column}", "path", cells, self._by_path(cells, table))
-            if both.hits and not both.ambiguous():
-                joined.append(both)
-        if joined:
-            return self._settle(table, joined)
-        cell = match.ambiguous() or ""
-        paths = some((self._files[at].path for at in match.hits[cell]), 2)
-        raise CasekinError(
-            f"{cell!r} in {table.name} could be any of {paths}. Give more of the path in the "
-            "table, choose another column with --path-column, or leave files out with --exclude."
-        )
+        """Join file names to the column that holds their folder, if there is one."""
+        if match.by != "path" or any(cell != _name(cell) for cell in islice(match.hits, 50)):
+            return match
+        columns = [column for column in table.columns if column != match.column]
+        if not match.ambiguous() and len(set(match.cells)) == len(match.cells):
+            # A table may well correct the label that a file's folder gives it.
+            columns = [column for column in columns if not columns_for(LABEL, [column])]
+        matched = (at for at, cell in enumerate(match.cells) if cell in match.hits)
+        folders = {
+            at: {
+                normal(self._files[file].path).rpartition("/")[0] for file in match.hits[cell][:999]
+            }
+            for at in islice(matched, 20)
+            for cell in [match.cells[at]]
+        }
+        for column in columns:
+            position = table.columns.index(column)
+            ends = {at: f"/{normal(table.rows[at][position])}" for at in folders}
+            fits = sum(any(folder.endswith(ends[at]) for folder in folders[at]) for at in folders)
+            if 2 * fits >= len(folders):
+                pairs = zip(table.cells(column), match.cells, strict=True)
+                cells = [f"{folder}/{name}" if folder and name else name for folder, name in pairs]
+                if hits := self._lookup.by_path(cells, table):
+                    return Match(f"{column}/{match.column}", "path", cells, hits)
+        return match
 
-    def _by_path(self, cells: list[str], table: Table) -> Hits:
-        return self._paths.find(cells, table.folder)
 
-    def _by_uid(self, cells: list[str], table: Table) -> Hits:
-        """Only a cell's last UID counts: an absent series must not fall back on its study."""
-        uids = {cell: found[-1] for cell in dict.fromkeys(cells) if (found := UID.findall(cell))}
-        hits = {cell: self._uids[uid] for cell, uid in uids.items() if uid in self._uids}
-        return hits
+def _fineness(match: Match) -> tuple[int, int]:
+    return len(match.hits), -sum(map(len, match.hits.values()))
 
-    def _by_folder(self, cells: list[str], table: Table) -> Hits:
-        index, folders, contents = self._folders
-        hits = index.find(cells, table.folder)
-        for cell, found in hits.items():
-            if len(found) > 1:
-                raise CasekinError(
-                    f"{cell!r} in {table.name} could be any of the folders "
-                    f"{some((folders[at] for at in found), 2)}. Give more of the path in the "
-                    "table, or say which folder is the patient with --path-pattern."
-                )
-        return {cell: contents[found[0]] for cell, found in hits.items()}
 
-    def _by_patient(self, cells: list[str], table: Table) -> Hits:
-        known = self._patient_files
-        keys = restore_zeros({cell: value_key(cell) for cell in set(cells) if cell}, known)
-        return {cell: known[key] for cell, key in keys.items() if key in known}
-
-    @cached_property
-    def _paths(self) -> PathIndex:
-        return PathIndex([file.path for file in self._files], [file.root for file in self._files])
-
-    @cached_property
-    def _uids(self) -> Hits:
-        """The files of each UID, whether it is in their header or their path."""
-        files: Hits = {}
-        for at, file in enumerate(self._files):
-            in_header = (file.fields[name] for name in _UID_FIELDS if name in file.fields)
-            for uid in {*in_header, *UID.findall(file.path)}:
-                files.setdefault(uid, []).append(at)
-        return files
-
-    @cached_property
-    def _folders(self) -> tuple[PathIndex, list[str], list[list[int]]]:
-        """The folders from each source down, with the files below each."""
-        contents: Hits = {}
-        roots: dict[str, str] = {}
-        for at, file in enumerate(self._files):
-            folder = file.path.replace("\\", "/").rpartition("/")[0]
-            while folder and len(folder) >= len(file.root.rstrip("/\\")):
-                contents.setdefault(folder, []).append(at)
-                roots[folder] = file.root
-                folder = folder.rpartition("/")[0]
-        return PathIndex(list(roots), list(roots.values())), list(roots), list(contents.values())
-
-    @cached_property
-    def _patient_files(self) -> Hits:
-        keys = {patient: value_key(patient) for patient in set(self._patients)}
-        return positions(keys[patient] for patient in self._patients)
+def _name(path: str) -> str:
+    return path.replace("\\", "/").rpartition("/")[2]
 
 
 def _sample(table: Table, column: str) -> list[str]:
@@ -210,7 +200,8 @@ def _holds_images(table: Table, column: str) -> bool:
 
 def _counts(table: Table, column: str) -> bool:
     """Whether the cells are small numbers, which would match numbered files by chance."""
-    return all(cell.isdigit() and len(cell) < 4 for cell in _sample(table, column)[:5])
+    cells = _sample(table, column)
+    return all(map(str.isdecimal, cells)) and any(len(c) < 3 and c == str(int(c)) for c in cells)
 
 
 def _is_companion(column: str) -> bool:

@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 from casekin.errors import CasekinError
 
@@ -14,14 +15,14 @@ _NUMBER = r"( ?(id|no|nr|num|number|code))?"
 PATIENT = (re.compile(rf"patient{_NUMBER}"), re.compile(rf"(subject|participant){_NUMBER}|pid|mrn"))
 LABEL = (
     re.compile(r"labels?"),
-    re.compile(r"(.* )?(labels?|diagnos[ie]s|pathology|findings?|dx)|class( name)?"),
+    re.compile(r"(?!no finding)(.* )?(labels?|diagnos[ie]s|pathology|findings?|dx)|class( name)?"),
     re.compile(r"(.* )?(class|category)|target"),
 )
 FILE = re.compile(
     r"(.* )?(file ?)?(paths?|files?|filename|image|img|scan|dicom|folder|directory)"
     r"( ?(name|id|index))?"
 )
-IDENTIFIER = re.compile(rf"(.* )?(id|name)|(case|study|series|exam|ref|reference){_NUMBER}")
+IDENTIFIER = re.compile(rf"(.* )?(u?id|name)|(case|study|series|exam|ref|reference){_NUMBER}")
 COMPANION = re.compile(r"\b(masks?|crops?|cropped|roi|seg|segmentations?|overlays?|thumbnails?)\b")
 CONTAINER = re.compile(r"(all )?(images?|imgs?|data|dataset|files|scans|raw|dicoms?|png|jpe?g)")
 """A folder whose name tells no image from another."""
@@ -40,7 +41,8 @@ def column_key(name: str) -> str:
 
 def value_key(text: str) -> str:
     """The form under which values compare. 1.0 is 1, but 007 is not 7."""
-    key = " ".join(unicodedata.normalize("NFC", text).casefold().replace("_", " ").split())
+    key = " ".join(unicodedata.normalize("NFKC", text).casefold().replace("_", " ").split())
+    key = key.rstrip(".") or key
     whole = key.endswith("0") and _WHOLE_NUMBER.fullmatch(key)
     return whole[1] if whole else key
 
@@ -64,7 +66,7 @@ def words(name: str) -> str:
     return " ".join(_WORD.findall(name)).lower()
 
 
-def columns_for(role: Iterable[re.Pattern[str]], columns: Iterable[str]) -> list[str]:
+def columns_for(role: Iterable[re.Pattern[str]], columns: Sequence[str]) -> list[str]:
     """The columns that are named most surely for a role."""
     for pattern in role:
         if found := [column for column in columns if pattern.fullmatch(words(column))]:
@@ -78,6 +80,7 @@ def split_named(name: str) -> str | None:
     return splits.pop() if len(splits) == 1 else None
 
 
+@lru_cache(maxsize=1024)
 def split_folder(name: str) -> str | None:
     """The same for a folder, which must say little else: `test_set`, but not `stress test`."""
     said = [word for word in words(name).split() if word != "set" and not CONTAINER.fullmatch(word)]

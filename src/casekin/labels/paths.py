@@ -15,7 +15,7 @@ from casekin.labels.names import CONTAINER, some, split_folder, words
 EXTENSION = re.compile(
     r"\.(dcm|dicom|ima|nii(\.gz)?|png|jpe?g|jp2|j2k|tiff?|bmp|gif|webp|p[bgpn]m)$", re.IGNORECASE
 )
-UID = re.compile(r"(?<![\d.])[012](?:\.\d+){4,}")
+UID = re.compile(r"(?<!\d)(?<!\d\.)[012](?:\.\d+){3,}")
 _ABSOLUTE = re.compile(r"[/\\]|[A-Za-z]:")
 
 Hits = dict[str, list[int]]
@@ -94,7 +94,7 @@ class PathIndex:
         if folder and self._names_other_files(hits, folder):
             return {}
         for cell, found in hits.items():
-            if len(found) > 1:
+            if len(found) > 1:  # perhaps only the letter case tells them apart
                 end = cell.replace("\\", "/")
                 hits[cell] = [at for at in found if self._given[at].endswith(end)] or found
         return hits
@@ -130,7 +130,7 @@ class PathIndex:
                         exact.setdefault(cell, []).append(at)
             if 2 * len(exact) >= len(hits):
                 return exact
-            if exact:
+            if exact and any(start):
                 below = {
                     cell: [at for at in found if f"/{paths[at]}".startswith(f"/{start[at]}/")]
                     for cell, found in hits.items()
@@ -160,7 +160,14 @@ class PathIndex:
         return {}
 
     def _names_other_files(self, hits: Hits, folder: str) -> bool:
-        """Whether the cells name files that exist beside the table and are not those matched."""
+        """Whether the cells name files beside the table, of which those matched are namesakes."""
+        here = normal(folder)
+        if split := split_folder(here.rpartition("/")[2]):
+            folders = {self._paths[found[0]].rpartition("/")[0] for found in hits.values()}
+            outside = not any(f"{other}/".startswith(f"{here}/") for other in folders)
+            splits = {split_folder(name) for other in folders for name in other.split("/")}
+            if outside and split not in splits and any(splits):
+                return True
         votes = 0
         for cell, found in islice(hits.items(), 0, None, len(hits) // 9 + 1):
             named = Path(folder, cell.replace("\\", "/"))

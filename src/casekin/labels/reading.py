@@ -9,13 +9,15 @@ from pathlib import Path
 from typing import Any
 
 from casekin.errors import CasekinError
-from casekin.labels.names import FILE, LABEL, PATIENT, column_key, words
+from casekin.labels.names import FILE, IDENTIFIER, LABEL, PATIENT, column_key, words
 from casekin.labels.paths import EXTENSION, UID
 from casekin.labels.records import Table
 
 MAX_BYTES = 1_000_000_000
 _WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 _TOP_ROWS = 100
+# With more to choose from, a few accents in a short table are often taken for another script.
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "cp1252", "cp1251"]
 
 Row = tuple[str, ...]
 
@@ -46,10 +48,9 @@ def _read_text(path: Path) -> tuple[Row, list[Row]]:
     import charset_normalizer
     import clevercsv
 
-    decoded = charset_normalizer.from_bytes(path.read_bytes()).best()
-    if decoded is None:
-        raise CasekinError(f"{path} is not a table. Save it as CSV (UTF-8) or xlsx.")
-    text = str(decoded)
+    decoded = charset_normalizer.from_bytes(path.read_bytes(), cp_isolation=_ENCODINGS).best()
+    if decoded is None or "\0" in (text := str(decoded)):
+        raise CasekinError(f"{path} is not readable as text. Save it as CSV (UTF-8) or xlsx.")
     top = "\n".join(text[:20_000].splitlines()[:_TOP_ROWS])
     dialect = clevercsv.Detector().detect(top, delimiters=[",", ";", "\t"]) if top else None
     reader = csv.reader(
@@ -135,7 +136,7 @@ def _under_header(grid: Sequence[Row], path: Path) -> tuple[Row, list[Row]]:
             if any(row[width:]):
                 raise CasekinError(
                     f"{path}, row {grid.index(row) + 1} has more cells than the header's {width}. "
-                    "Name every column, and put quotation marks round a cell with a separator in it."
+                    "Name every column, and quote any cell that holds the separator."
                 )
             body[position] = (row + ("",) * width)[:width]
     used = [at for at, name in enumerate(header) if name or any(row[at] for row in body)]
@@ -149,10 +150,14 @@ def _header_position(rows: Sequence[Row]) -> int:
     widths = [sum(map(bool, row)) for row in rows]
     usual = max(Counter(widths).items(), key=lambda pair: (pair[1], pair[0]))[0]
     least = max(usual - 1, min(2, max(widths)))  # pandas leaves its index column unnamed
-    wide = [position for position, width in enumerate(widths) if width >= least]
-    data = next((position for position in wide if _names_an_image(rows[position])), len(rows))
-    above = [position for position in wide[:10] if position < data]
-    return max(above, key=lambda position: _familiar(rows[position]), default=data)
+    # One familiar name may be a title's word or a value.
+    familiar = [count if (count := _familiar(row)) > 1 else 0 for row in rows]
+    wide = [at for at, width in enumerate(widths) if width >= least or familiar[at]]
+    data = next((at for at in wide if _names_an_image(rows[at])), None)
+    if data is None:
+        return max(wide[:10], key=familiar.__getitem__)
+    above = [at for at in wide if at < data]
+    return max(above, key=lambda at: (familiar[at], widths[at]), default=data)
 
 
 def _names_an_image(row: Row) -> bool:
@@ -162,7 +167,9 @@ def _names_an_image(row: Row) -> bool:
 def _familiar(row: Row) -> int:
     """How many cells read like the name of a path, patient or label column."""
     names = [words(cell) for cell in row if not any(map(str.isdigit, cell))]
-    return sum(any(role.fullmatch(name) for role in (FILE, *PATIENT, *LABEL)) for name in names)
+    return sum(
+        any(role.fullmatch(name) for role in (FILE, IDENTIFIER, *PATIENT, *LABEL)) for name in names
+    )
 
 
 def _distinct(names: Iterable[str]) -> Row:

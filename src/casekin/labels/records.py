@@ -4,6 +4,8 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+Columns = dict[str, str]
+
 
 @dataclass(frozen=True)
 class Table:
