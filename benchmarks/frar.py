@@ -30,7 +30,7 @@ def read(path):
 def peer_features(pixels):
     """A usual script's colour, texture and edges. Grey needs no HSV, and HOG sees one plane."""
     if pixels.ndim == 3:
-        pixels = (rgb2hsv(pixels.astype(np.float32))[..., 2]).astype(np.uint8)
+        pixels = rgb2hsv(pixels.astype(np.float32))[..., 2].astype(np.uint8)
     return local_binary_pattern(pixels, 8, 1), hog(pixels)
 
 
@@ -57,7 +57,7 @@ def crop_descriptors(count):
         descriptors, sets = [], []
         for position in np.flatnonzero(shares):
             number, path = files[position]
-            pixels = shrink(read(path), 256)
+            pixels = shrink(read(path), 128)  # small, so that 100,000 take under a minute
             size = np.array(pixels.shape[:2])
             for _ in range(shares[position]):
                 (top, left), (bottom, right) = random.integers(0, size // 4, (2, 2))
