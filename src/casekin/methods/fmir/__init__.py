@@ -5,7 +5,20 @@ The modules named `*_kernel` import Numba, so they are imported only where they 
 
 from casekin.methods.fmir.codebook import ASSIGNMENTS, Codebook
 from casekin.methods.fmir.compression import ncd
+from casekin.methods.fmir.distance import DISTANCES, fuzzy_distances
 from casekin.methods.fmir.method import Fmir
+from casekin.methods.fmir.scan import FuzzyScan
 from casekin.methods.fmir.signature import WEIGHTINGS
+from casekin.methods.fmir.stree import STree
 
-__all__ = ["ASSIGNMENTS", "WEIGHTINGS", "Codebook", "Fmir", "ncd"]
+__all__ = [
+    "ASSIGNMENTS",
+    "DISTANCES",
+    "WEIGHTINGS",
+    "Codebook",
+    "Fmir",
+    "FuzzyScan",
+    "STree",
+    "fuzzy_distances",
+    "ncd",
+]

@@ -8,7 +8,7 @@ import numpy as np
 
 from casekin.arrays import Array, Floats, Integers
 from casekin.errors import CasekinError
-from casekin.methods.fmir.options import check_choice
+from casekin.methods.fmir.options import check_choice, check_range
 
 ASSIGNMENTS = ("euclidean", "manhattan")
 
@@ -31,19 +31,16 @@ class Codebook:
     def __init__(self, centroids: Floats, assignment: str = "euclidean") -> None:
         check_choice("assignment", assignment, ASSIGNMENTS)
         self.assignment = assignment
-        self.centroids = np.array(centroids, np.float32)
+        self.centroids = np.array(centroids, np.float32, order="C")
         shape = self.centroids.shape
         self.block_size = math.isqrt(shape[1]) if len(shape) == 2 else 0
         if not self.centroids.size or shape[1:] != (self.block_size**2,):
             raise CasekinError(
                 f"Centroids need a row of s×s values for each code, such as (200, 64), not {shape}."
             )
+        check_range("number of centroids", shape[0], 1, 2**16)
         if not np.isfinite(self.centroids).all():
             raise CasekinError("Centroids must be finite, but these hold NaN or infinity.")
-        sums = self.centroids.sum(axis=1, dtype=np.float64).astype(np.float32)
-        self._codes = np.argsort(sums)
-        self._sums = sums[self._codes]
-        self._sorted = self.centroids[self._codes]
 
     @classmethod
     def train(
@@ -64,7 +61,7 @@ class Codebook:
         sample = _distinct_blocks(pictures, block_size, limit, seed)
         if not len(sample):
             raise CasekinError(
-                f"A codebook needs a picture of at least {block_size}×{block_size} pixels to train on."
+                f"Training a codebook needs a picture of at least {block_size}×{block_size} pixels."
             )
         return cls(sample if len(sample) <= size else _k_means(sample, size, seed), assignment)
 
@@ -75,14 +72,15 @@ class Codebook:
         """
         from casekin.methods.fmir.codebook_kernel import assign
 
+        if gray.ndim != 2 or gray.dtype.kind != "f":
+            raise CasekinError(
+                "A codebook encodes a grey (height, width) array of floats in 0..1, "
+                f"not {gray.dtype} of shape {gray.shape}. Divide 8-bit pixels by 255."
+            )
         gray = np.ascontiguousarray(gray, np.float32)
-        if gray.ndim != 2:
-            raise CasekinError(f"A codebook encodes grey (height, width) arrays, not {gray.shape}.")
         grid = np.empty(blocks(gray, self.block_size).shape[:2], np.int32)
-        span = (0,) * self.block_size
-        assign(
-            gray, self._sorted, self._sums, self._codes, span, self.assignment == "manhattan", grid
-        )
+        if not assign(gray, self.centroids, self.block_size, self.assignment == "manhattan", grid):
+            raise CasekinError("A codebook encodes values in 0..1, but these hold NaN or infinity.")
         return grid
 
     def errors(self, gray: Floats, grid: Integers) -> Floats:

@@ -13,7 +13,7 @@ from casekin.arrays import Floats
 
 _BATCH = 16
 _BYTES_PER_LEVEL = 79_000
-"""What surely fits into 100 kB of a bzip2 block, after its first stage has added up to a quarter."""
+"""What surely fits into 100 kB of a bzip2 block, whose first stage may add a quarter."""
 
 
 def compress(string: bytes) -> bytes:

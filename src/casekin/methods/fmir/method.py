@@ -10,7 +10,7 @@ from PIL import Image
 from casekin.arrays import Array, Arrays, Floats, Integers, Pixels, Rows
 from casekin.box import Box
 from casekin.errors import CasekinError
-from casekin.images.resize import shrink
+from casekin.images.resize import resize, shrink
 from casekin.methods.fmir.codebook import ASSIGNMENTS, Codebook
 from casekin.methods.fmir.compression import compress
 from casekin.methods.fmir.options import check_choice, check_range
@@ -57,7 +57,7 @@ class Fmir:
     def describe_region(
         self, pixels: Pixels, box: Box, prepared: Arrays, *, whole_weight: bool = True
     ) -> Description:
-        """Describe the whole image's blocks within `box`, its edges moved to the nearest grid lines.
+        """Describe the image's own blocks within `box`, snapped to the nearest grid lines.
 
         With `whole_weight` the counts are shares of the whole image, so that the image contains the
         region. Without, they are shares of the region, which suits a search for similar images.
@@ -99,14 +99,12 @@ class Fmir:
         return Codebook(prepared["centroids"], self.assignment)
 
     def _gray(self, pixels: Pixels) -> Floats:
-        """The picture at working scale, in 0..1, with a side shorter than a block stretched to one."""
+        """The picture at working scale, in 0..1. A side shorter than a block is stretched."""
         if pixels.ndim == 3:
             pixels = np.asarray(Image.fromarray(pixels).convert("L"))
         pixels = shrink(pixels, WORKING_SIDE)
-        if min(pixels.shape) < self.block_size:
-            height, width = (max(side, self.block_size) for side in pixels.shape)
-            pixels = np.asarray(Image.fromarray(pixels).resize((width, height)))
-        return np.divide(pixels, 255, dtype=np.float32)
+        height, width = (max(side, self.block_size) for side in pixels.shape)
+        return np.divide(resize(pixels, width, height), 255, dtype=np.float32)
 
     def _grid_lines(self, pixels: Pixels, gray: Floats) -> tuple[Integers, Integers]:
         """Where the blocks of `gray` begin and end in `pixels`: the lines' y, and the lines' x."""
@@ -126,7 +124,7 @@ class Fmir:
 
 
 def _snap(start: int, stop: int, lines: Integers) -> slice:
-    """The blocks between the lines nearest to `start` and `stop`, or else the one that is nearest."""
+    """The blocks between the lines nearest to `start` and `stop`, or else the nearest block."""
     first, last = (int(np.abs(lines - edge).argmin()) for edge in (start, stop))
     if first == last:
         first = int(np.abs(lines[:-1] + lines[1:] - (start + stop)).argmin())

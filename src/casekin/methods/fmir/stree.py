@@ -1,0 +1,181 @@
+"""The fuzzy S-tree: signatures in a height-balanced tree, each node keyed by all below it."""
+
+from typing import Self
+
+import numpy as np
+
+from casekin.arrays import Array, Arrays, Floats, Integers, Mask
+from casekin.errors import CasekinError
+from casekin.methods.fmir.distance import as_ids, as_signatures, fuzzy_distances, rows_containing
+from casekin.methods.fmir.nodes import NONE, ROOT, Nodes, nearest
+from casekin.methods.fmir.options import check_range
+from casekin.methods.fmir.packing import along_main_axis, pack
+from casekin.neighbours import Handicap
+
+
+class STree:
+    """A `Finder` that can change. Every node but the root is at least half full.
+
+    Make one with `bulk_load` (of no rows, for an empty tree) or `from_arrays`. Many threads may
+    search at once, but none while another changes the tree.
+    """
+
+    def __init__(self, nodes: Nodes) -> None:
+        self._nodes = nodes
+        self._shared = False
+
+    @classmethod
+    def bulk_load(cls, signatures: Floats, ids: Integers, *, capacity: int = 16) -> Self:
+        """Build a tree over a copy of the signatures, with up to `capacity` entries a node."""
+        check_range("node capacity", capacity, 4, 1024)
+        signatures = as_signatures(signatures)
+        return cls(pack(signatures, as_ids(ids, len(signatures)), capacity))
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays) -> Self:
+        """Open what `arrays` gave. They are never written to, and copied on the first change."""
+        nodes = Nodes(*(np.asarray(arrays[name]) for name in Nodes._fields))
+        if not _is_sound(nodes):
+            raise CasekinError("The S-tree's arrays are damaged. Build the index again.")
+        tree = cls(nodes)
+        tree._shared = True
+        return tree
+
+    def arrays(self) -> Arrays:
+        """The tree as it is now. Later changes leave these arrays alone."""
+        self._shared = True
+        return self._nodes._asdict()
+
+    def __len__(self) -> int:
+        return int(np.count_nonzero(self._nodes.ids != NONE))
+
+    def search(
+        self,
+        queries: Floats,
+        k: int,
+        *,
+        distance: str = "minmax",
+        allowed: Mask | None = None,
+        handicap: Handicap | None = None,
+    ) -> tuple[Floats, Integers]:
+        """The same neighbours as a scan's, under any of the `DISTANCES`."""
+        return nearest(self._nodes, queries, k, distance, allowed, handicap)
+
+    def containing(self, query: Floats) -> Integers:
+        """The ids, in rising order, of the signatures that are at least `query` everywhere."""
+        nodes, rows = self._nodes, np.array([ROOT])
+        for level in range(nodes.levels[ROOT], -1, -1):
+            _, high = nodes.keys(level)
+            rows = rows_containing(query, high, nodes.members(rows))
+        return np.sort(nodes.ids[rows])
+
+    def insert(self, signatures: Floats, ids: Integers | int) -> None:
+        """Add one signature or many, under ids that the tree does not hold yet."""
+        signatures = as_signatures(signatures, self._nodes.signatures.shape[1])
+        ids = as_ids(ids, len(signatures))
+        if len(taken := ids[np.isin(ids, self._nodes.ids)]):
+            raise CasekinError(f"The S-tree already holds id {taken[0]}. Remove it first.")
+        self._own()
+        for signature, id_ in zip(signatures, ids, strict=True):
+            row = self._free("ids", "signatures")
+            nodes, node = self._nodes, ROOT
+            nodes.signatures[row], nodes.ids[row] = signature, id_
+            while nodes.levels[node]:
+                node = self._nearest_key(signature, nodes.members(node))
+            self._update(node, np.append(nodes.members(node), row))
+
+    def remove(self, ids: Integers | int) -> None:
+        """Remove one id or many, all of which the tree holds."""
+        ids = as_ids(ids, np.size(ids))
+        if len(absent := ids[~np.isin(ids, self._nodes.ids)]):
+            raise CasekinError(f"The S-tree does not hold id {absent[0]}, so it removed none.")
+        self._own()
+        for row in np.flatnonzero(np.isin(self._nodes.ids, ids)):
+            # A removed image must leave nothing behind in the arrays that are saved.
+            self._nodes.signatures[row], self._nodes.ids[row] = 0, NONE
+            leaf = self._holder(row, level=0)
+            members = self._nodes.members(leaf)
+            self._update(leaf, members[members != row])
+
+    def _update(self, node: int, members: Integers) -> None:
+        """Give a node new entries, then split, merge and mend the keys up to the root."""
+        level, capacity = int(self._nodes.levels[node]), self._nodes.entries.shape[1]
+        while node != ROOT:
+            parent = self._holder(node, level + 1)
+            siblings = self._nodes.members(parent)
+            siblings = siblings[siblings != node]
+            if len(members) < capacity // 2:
+                sibling = self._nearest_key(self._nodes.high[node], siblings)
+                members = np.append(members, self._nodes.members(sibling))
+                siblings = siblings[siblings != sibling]
+                self._release(sibling)
+            self._release(node)
+            members = np.append(siblings, self._new_nodes(level, members))
+            node, level = parent, level + 1
+        if len(members) > capacity:
+            level, members = level + 1, self._new_nodes(level, members)
+        elif level and len(members) == 1:
+            child = members[0]
+            level, members = level - 1, self._nodes.members(child)
+            self._release(child)
+        self._nodes.assign(ROOT, level, members)
+
+    def _new_nodes(self, level: int, members: Integers) -> Integers:
+        """One node that holds these entries or, if they overflow it, two of similar entries."""
+        groups = [members]
+        if len(members) > self._nodes.entries.shape[1]:
+            _, high = self._nodes.keys(level)
+            groups = np.array_split(along_main_axis(high, members), 2)
+        made = []
+        for group in groups:
+            made.append(self._free("levels", "entries", "low", "high"))
+            self._nodes.assign(made[-1], level, group)
+        return np.array(made)
+
+    def _release(self, node: int) -> None:
+        self._nodes.assign(node, NONE, np.empty(0, int))
+
+    def _free(self, marks: str, *others: str) -> int:
+        """The first row that is free in the array `marks`, which grows with `others` if none is."""
+        free = getattr(self._nodes, marks) == NONE
+        if free.any():
+            return int(free.argmax())
+        grown = {name: _longer(getattr(self._nodes, name)) for name in (marks, *others)}
+        self._nodes = self._nodes._replace(**grown)
+        return len(free)
+
+    def _holder(self, entry: int, level: int) -> int:
+        entries = self._nodes.entries
+        nodes = np.flatnonzero(entries == entry) // entries.shape[1]
+        return nodes[self._nodes.levels[nodes] == level].item()
+
+    def _nearest_key(self, signature: Floats, nodes: Integers) -> int:
+        return int(nodes[fuzzy_distances(signature, self._nodes.high[nodes]).argmin()])
+
+    def _own(self) -> None:
+        if self._shared:
+            self._nodes, self._shared = Nodes(*(array.copy() for array in self._nodes)), False
+
+
+def _longer(array: Array) -> Array:
+    spare = np.full((len(array) // 8 + 1, *array.shape[1:]), NONE, array.dtype)
+    return np.concatenate([array, spare])
+
+
+def _is_sound(nodes: Nodes) -> bool:
+    """Whether the compiled search, which checks no index, would end and stay within the arrays."""
+    signatures, ids, entries, levels, low, high = nodes
+    if not (
+        signatures.ndim == entries.ndim == 2
+        and ids.shape == signatures.shape[:1]
+        and levels.shape == entries.shape[:1] != (0,)
+        and low.shape == high.shape == (len(levels), signatures.shape[1])
+    ):
+        return False
+    inner = levels > 0
+    children = entries[inner]
+    return bool(
+        entries[~inner].max(initial=NONE) < len(ids)
+        and children.max(initial=NONE) < len(levels)
+        and ((levels[children.clip(0)] == levels[inner, None] - 1) | (children == NONE)).all()
+    )
