@@ -80,6 +80,11 @@ def test_a_table_may_correct_a_folders_label(labels, table):
     assert labels(["benign/1.png", "benign/2.png"], rows) == ["benign", "malignant"]
 
 
+def test_a_table_may_split_a_folder_anew(labels, table):
+    rows = table("file,split,label", "1.png,train,x", "1.png,train,x", "2.png,val,y")
+    assert labels(["train/1.png", "train/2.png"], rows) == ["x", "y"]
+
+
 def test_namesakes_are_ambiguous(run, table):
     with pytest.raises(CasekinError, match=r"could be any of.*--path-column"):
         run(["a/1.png", "b/1.png"], table("file,label", "1.png,x"))

@@ -11,6 +11,7 @@ from casekin.labels.names import (
     FILE,
     IDENTIFIER,
     LABEL,
+    PATIENT,
     columns_for,
     some,
     value_key,
@@ -154,28 +155,25 @@ class Matcher:
         """Join file names to the column that holds their folder, if there is one."""
         if match.by != "path" or any(cell != _name(cell) for cell in islice(match.hits, 50)):
             return match
-        columns = [column for column in table.columns if column != match.column]
-        if not match.ambiguous() and len(set(match.cells)) == len(match.cells):
-            # A table may well correct the label that a file's folder gives it.
-            columns = [column for column in columns if not columns_for(LABEL, [column])]
-        matched = (at for at, cell in enumerate(match.cells) if cell in match.hits)
-        folders = {
-            at: {
-                normal(self._files[file].path).rpartition("/")[0] for file in match.hits[cell][:999]
-            }
-            for at in islice(matched, 20)
-            for cell in [match.cells[at]]
-        }
-        for column in columns:
-            position = table.columns.index(column)
-            ends = {at: f"/{normal(table.rows[at][position])}" for at in folders}
-            fits = sum(any(folder.endswith(ends[at]) for folder in folders[at]) for at in folders)
-            if 2 * fits >= len(folders):
-                pairs = zip(table.cells(column), match.cells, strict=True)
+        rows = zip(table.rows, match.cells, strict=True)
+        sample = list(islice(((row, cell) for row, cell in rows if cell in match.hits), 20))
+        folders = {cell: self._folder_names(match.hits[cell]) for cell in {c for _, c in sample}}
+        for at, column in enumerate(table.columns):
+            fits = sum(_name(normal(row[at])) in folders[cell] for row, cell in sample)
+            if 2 * fits < len(sample):
+                continue
+            pairs = list(zip(table.cells(column), match.cells, strict=True))
+            # A label or a split may differ from its file's folder on purpose, so such a column
+            # counts only where there are namesakes to tell apart.
+            namesakes = match.ambiguous() or len(set(pairs)) > len(set(match.cells))
+            if namesakes or columns_for((FILE, *PATIENT), [column]):
                 cells = [f"{folder}/{name}" if folder and name else name for folder, name in pairs]
                 if hits := self._lookup.by_path(cells, table):
                     return Match(f"{column}/{match.column}", "path", cells, hits)
         return match
+
+    def _folder_names(self, found: Sequence[int]) -> set[str]:
+        return {_name(normal(self._files[at].path).rpartition("/")[0]) for at in found}
 
 
 def _fineness(match: Match) -> tuple[int, int]:

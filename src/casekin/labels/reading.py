@@ -75,7 +75,7 @@ def _read_workbook(path: Path) -> tuple[Row, list[Row]]:
     try:
         with CalamineWorkbook.from_path(path) as book:
             sheets = {
-                sheet.name: _under_header(_sheet_cells(book.get_sheet_by_name(sheet.name)), path)
+                sheet.name: _under_header(_sheet_cells(book, sheet.name, path), path)
                 for sheet in book.sheets_metadata
                 if sheet.visible == SheetVisibleEnum.Visible
             }
@@ -92,10 +92,12 @@ def _read_workbook(path: Path) -> tuple[Row, list[Row]]:
     return _distinct((*columns, "sheet")), [(*row, name) for name in alike for row in alike[name]]
 
 
-def _sheet_cells(sheet: Any) -> list[Row]:
+def _sheet_cells(book: Any, name: str, path: Path) -> list[Row]:
+    merges = path.suffix.lower() != ".ods"
+    sheet = book.get_sheet_by_name(name, load_merged_cells=merges)
     grid = sheet.to_python(skip_empty_area=False)
     # A cell merged down several rows, such as a patient's, holds for each of them.
-    for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges if merges else ():
         for row in grid[top + 1 : bottom + 1]:
             row[left : left + 1] = grid[top][left : left + 1]
     return [tuple(map(_text, row)) for row in grid]
