@@ -21,16 +21,16 @@ _HOUNSFIELD = (-1000, -160, 240, 1200, 3071)
 _BRIGHTNESS = (0.0, 0.25, 0.75, 0.95, 1.0)
 
 
-def thinned(values: Array) -> Array:
-    """An even grid of some thousands of a frame's pixels."""
-    step = max(1, math.isqrt(values.shape[0] * values.shape[1] // _SAMPLE_PIXELS))
+def thinned(values: Array, count: int = 256) -> Array:
+    """An even grid of at least about `count` pixels. A few settle most questions about a frame."""
+    step = max(1, math.isqrt(values.shape[0] * values.shape[1] // count))
     return values[::step, ::step]
 
 
 def sample(stored: Array, pipeline: Pipeline) -> Floats:
     """Some of a frame's real values, without padding. They differ if any of the frame's do."""
     with np.errstate(all="ignore"):
-        values = pipeline.real(thinned(stored)).ravel()
+        values = pipeline.real(thinned(stored, _SAMPLE_PIXELS)).ravel()
         values = values[np.isfinite(values)]
         if not values.size or values.min() == values.max():
             ends = np.array([np.fmin.reduce(stored, None), np.fmax.reduce(stored, None)])

@@ -11,8 +11,7 @@ _HIGHEST_LABEL = 32
 
 def looks_like_mask(stored: Array) -> bool:
     """Whether solid regions, of a shade or two or of small whole numbers, lie on a zero ground."""
-    # The thinned frame settles it for nearly every scan, at almost no cost.
-    if not _are_labels(thinned(stored)[::2, ::2]) or not _are_labels(stored):
+    if not _are_labels(thinned(stored)) or not _are_labels(stored):
         return False
     labels = stored.max(axis=2) if stored.ndim == 3 else stored
     edges = np.count_nonzero(labels[1:] != labels[:-1])

@@ -39,7 +39,8 @@ def open_nifti(file: File, *, version: int, zipped: bool) -> Contents:
     shape = (*declared[:3], math.prod(declared[3:]))
     dtype = header.get_data_dtype()
     offset = max(header.get_data_offset(), kind.single_vox_offset)
-    if offset + math.prod(shape) * dtype.itemsize > size:
+    end = offset + math.prod(shape) * dtype.itemsize
+    if end > size:
         raise UnreadableImage(CUT_SHORT)
     slope, intercept = header.get_slope_inter()
     pipeline = Pipeline(Rescale(slope or 1.0, intercept or 0.0))
@@ -59,6 +60,8 @@ def open_nifti(file: File, *, version: int, zipped: bool) -> Contents:
                 cut = [slice(None)] * 3
                 cut[axes[0]] = slice(first, max(places) + 1)
                 slab = voxels[(*cut, time)].transpose(axes)[:, :: steps[1], :: steps[2]]
+                if stream.tell() == end:
+                    stream.read(1)  # gzip tests its checksum only when read past the end
                 for place in places:
                     yield Stored(_channels(slab[place - first].copy()), pipeline)
 

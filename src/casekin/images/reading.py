@@ -40,8 +40,8 @@ _SIGNATURES = {
     "PPM": rb"P[1-6f]\s+(?:#[^\n]*\n\s*)*\d+\s+\d+\s",
     "NIfTI-1": rb".{344}n\+1\x00",
     "NIfTI-2": rb"....n\+2\x00",
-    # Without a preamble, DICOM starts with an early element of group 2 or 8.
-    "bare DICOM": rb"[\x02\x08]\x00[\x00-\x20]\x00(?:[A-Z]{2}|.\x00\x00\x00)|\x00\x08\x00.[A-Z]{2}",
+    # Without a preamble, DICOM starts with an element of group 2 or 8, and soon names its class.
+    "bare DICOM": rb"(?:[\x02\x08]\x00|\x00\x08).*1\.2\.840\.10008\.",
 }
 _PATTERNS = {kind: re.compile(signature, re.DOTALL) for kind, signature in _SIGNATURES.items()}
 _IMAGE_NAME = re.compile(

@@ -29,7 +29,7 @@ def open_tiff(file: File) -> Contents:
     def decode(numbers: Sequence[int]) -> Iterator[Stored]:
         with opened(file) as stream, TiffFile(stream) as tiff:
             for number in numbers:
-                page = tiff.pages.get(indices[number])
+                page: Any = tiff.pages.get(indices[number])
                 inverted = page.photometric == PHOTOMETRIC.MINISWHITE
                 yield Stored(
                     upright(_values(page), _orientation(page)), Pipeline(inverted=inverted)

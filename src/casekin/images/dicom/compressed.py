@@ -7,6 +7,7 @@ DICOM header has been held to the limits.
 import io
 import struct
 from collections.abc import Callable
+from itertools import pairwise
 from typing import BinaryIO
 
 import imagecodecs
@@ -18,7 +19,7 @@ from casekin.images.dicom.layout import Layout
 from casekin.images.errors import CUT_SHORT, UnreadableImage
 from casekin.images.jpeg import decode_whole
 
-_ITEM = b"\xfe\xff\x00\xe0"
+ITEM = b"\xfe\xff\x00\xe0"
 _JPEG_2000 = b"\xff\x4f\xff\x51"
 _FRAME_STARTS = (b"\xff\xd8\xff", _JPEG_2000, b"\x00\x00\x00\x0cjP")
 _LOSSLESS_JPEG, _JPEG_LS = 0xC3, 0xF7
@@ -27,15 +28,15 @@ _JFIF, _ADOBE = 0xE0, 0xEE
 
 
 class CompressedFrames:
-    def __init__(self, layout: Layout, syntax: str, stream: BinaryIO) -> None:
-        """Find each frame's fragments; `stream` stands at the first item."""
+    def __init__(self, layout: Layout, syntax: str, stream: BinaryIO, start: int) -> None:
+        """Find each frame's fragments; the first item is at `start`."""
         if syntax not in _CODECS:
             known = uid.UID_dictionary.get(syntax, ["an unknown transfer syntax"])[0]
             raise UnreadableImage(f"casekin cannot decode {known}; export it uncompressed")
         codec, self._decode = _CODECS[syntax]
         self.name = f"DICOM ({codec})"
         self._layout = layout
-        self._frames = _fragments_by_frame(stream, layout.frames)
+        self._frames = _fragments_by_frame(stream, start, layout.frames)
 
     def decode(self, stream: BinaryIO, number: int) -> Array:
         parts = []
@@ -45,13 +46,14 @@ class CompressedFrames:
         return self._decode(b"".join(parts), self._layout)
 
 
-def _fragments_by_frame(stream: BinaryIO, frames: int) -> list[list[tuple[int, int]]]:
+def _fragments_by_frame(
+    stream: BinaryIO, position: int, frames: int
+) -> list[list[tuple[int, int]]]:
     """Walk the items, since the offset table is often empty and sometimes wrong."""
-    position = stream.tell()
     size = stream.seek(0, io.SEEK_END)
     fragments = []
     stream.seek(position)
-    while (head := stream.read(16)).startswith(_ITEM):
+    while (head := stream.read(16)).startswith(ITEM):
         length = int.from_bytes(head[4:8], "little")
         fragments.append(((position + 8, length), head[8:].startswith(_FRAME_STARTS)))
         position = stream.seek(position + 8 + length)
@@ -74,13 +76,18 @@ def _check_shape(layout: Layout, rows: int, columns: int, samples: int) -> None:
 
 
 def _rle(data: bytes, layout: Layout) -> Array:
-    size = layout.rows * layout.columns * layout.samples * layout.dtype.itemsize
-    decoded = imagecodecs.dicomrle_decode(data, layout.dtype)
-    if len(decoded) < size:
-        raise UnreadableImage(CUT_SHORT)
-    # A plane of odd size may carry a byte of padding.
-    planes = np.frombuffer(decoded, layout.dtype).reshape(layout.samples, -1)
-    values = layout.shaped(planes[:, : layout.rows * layout.columns], planar=True)
+    """PS3.5 G: a PackBits segment for each byte of each sample, the most significant first."""
+    # imagecodecs has a decoder for the whole, but a wrong offset makes it crash the process.
+    count, *offsets = struct.unpack_from("<16I", data)
+    pixels = layout.rows * layout.columns
+    unpacked = np.empty((pixels, layout.samples * layout.dtype.itemsize), np.uint8)
+    bounds = pairwise([*offsets[:count], len(data)])
+    for column, (start, stop) in zip(unpacked.T, bounds, strict=True):
+        segment = imagecodecs.packbits_decode(data[start:stop])
+        if len(segment) < pixels:
+            raise UnreadableImage(CUT_SHORT)
+        column[:] = np.frombuffer(segment, np.uint8, pixels)
+    values = unpacked.view(layout.dtype.newbyteorder(">")).reshape(layout.shape)
     return layout.to_rgb(layout.significant(values, layout.bits_stored, layout.high_bit))
 
 
@@ -102,13 +109,12 @@ def _jpeg(data: bytes, layout: Layout) -> Array:
     space = "RGB" if samples == 3 and (unmarked_rgb or not lossy) else None
 
     def decode(coded: bytes) -> Array:
+        if marker == _JPEG_LS:
+            decoded = imagecodecs.jpegls_decode(coded)
+            return layout.shaped(decoded, planar=decoded.shape != layout.shape)
         return imagecodecs.jpeg8_decode(coded, colorspace=space, outcolorspace=space)
 
-    if marker == _JPEG_LS:
-        values = imagecodecs.jpegls_decode(data)
-        values = layout.shaped(values, planar=values.shape != layout.shape)
-    else:
-        values = decode_whole(data, position, decode)
+    values = decode_whole(data, position, decode, fills_grey=marker != _JPEG_LS)
     # Lossy coding overshoots the stored bits, and masking would turn white specks black.
     exact = marker == _LOSSLESS_JPEG or (marker == _JPEG_LS and layout.kind == "i")
     bits = min(precision, layout.bits_stored) if exact else precision

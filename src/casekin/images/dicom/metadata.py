@@ -11,7 +11,9 @@ from casekin.images.header import Header, Role
 
 _SLICED_MODALITIES = ("CT", "MR", "PT", "NM", "OPT")
 _MASK = re.compile(r"\b(roi|segmentation|label|binary|lesion) masks?\b|^masks?( images?)?$")
-_DOSE = re.compile(r"\bdose ?(report|info|record|summary|screen|sheet)|^patient protocol$")
+_DOSE = re.compile(
+    r"\bdose ?(report|info(rmation)?|record|summary|screen|sheet)\b|^patient protocol$"
+)
 _LOCALISER = re.compile(
     r"locali[sz]er|scout|topogram|surview|scanogram|^survey\b|\b(3|three) ?pl(ane)? loc\b"
 )

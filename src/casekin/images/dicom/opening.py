@@ -10,7 +10,7 @@ from typing import Any, BinaryIO
 from pydicom import Dataset, dcmread, uid
 
 from casekin.images.contents import Contents, File, Stored, check_size, opened
-from casekin.images.dicom.compressed import CompressedFrames
+from casekin.images.dicom.compressed import ITEM, CompressedFrames
 from casekin.images.dicom.display import Display
 from casekin.images.dicom.elements import text
 from casekin.images.dicom.layout import Layout
@@ -33,7 +33,6 @@ class _PixelData:
     length: int
     tag: int
     words: bool
-    compressed: bool
 
 
 def open_dicom(file: File) -> Contents:
@@ -54,8 +53,7 @@ def open_dataset(dataset: Dataset) -> Contents:
         raise _without_pixels(dataset, "it has no pixel data; read it without stop_before_pixels")
     element = dataset[tag]
     data = bytes(element.value or b"")
-    compressed = _syntax(dataset) not in ("", *uid.UncompressedTransferSyntaxes)
-    return _contents(dataset, _PixelData(data, 0, len(data), tag, element.VR == "OW", compressed))
+    return _contents(dataset, _PixelData(data, 0, len(data), tag, element.VR == "OW"))
 
 
 def _contents(dataset: Dataset, pixels: _PixelData) -> Contents:
@@ -63,13 +61,7 @@ def _contents(dataset: Dataset, pixels: _PixelData) -> Contents:
         dataset, floating=pixels.tag != _PIXEL_DATA, big_endian=_is_big_endian(dataset)
     )
     check_size(layout.columns, layout.rows, layout.frames)
-    frames: NativeFrames | CompressedFrames
-    if pixels.compressed:
-        with opened(pixels.file) as stream:
-            stream.seek(pixels.start)
-            frames = CompressedFrames(layout, _syntax(dataset), stream)
-    else:
-        frames = NativeFrames(layout, pixels.start, pixels.length, words=pixels.words)
+    frames = _frames(pixels, layout, _syntax(dataset))
     display = Display(dataset, layout)
 
     def decode(numbers: Sequence[int]) -> Iterator[Stored]:
@@ -90,6 +82,16 @@ def _contents(dataset: Dataset, pixels: _PixelData) -> Contents:
     )
 
 
+def _frames(pixels: _PixelData, layout: Layout, syntax: str) -> NativeFrames | CompressedFrames:
+    # Scripts that replace the pixels often forget the transfer syntax, so the data has a say.
+    if syntax not in uid.UncompressedTransferSyntaxes:
+        with opened(pixels.file) as stream:
+            stream.seek(pixels.start)
+            if stream.read(len(ITEM)) == ITEM:
+                return CompressedFrames(layout, syntax, stream, pixels.start)
+    return NativeFrames(layout, pixels.start, pixels.length, words=pixels.words)
+
+
 def _locate_pixels(dataset: Dataset, file: File, position: int) -> _PixelData:
     """Read the head of the element before which pydicom stopped."""
     with opened(file) as stream:
@@ -104,9 +106,10 @@ def _locate_pixels(dataset: Dataset, file: File, position: int) -> _PixelData:
     head_length = 12 if explicit else 8
     (length,) = struct.unpack_from(f"{order}I", head, head_length - 4)
     start = position + head_length
-    compressed = length == _UNDEFINED_LENGTH
+    if length == _UNDEFINED_LENGTH and _syntax(dataset) in uid.UncompressedTransferSyntaxes:
+        raise UnreadableImage("its pixels are compressed, but its header does not say how")
     length = min(length, size - start)
-    return _PixelData(file, start, length, tag, representation == b"OW", compressed)
+    return _PixelData(file, start, length, tag, representation == b"OW")
 
 
 def _without_pixels(dataset: Dataset, reason: str) -> Exception:
