@@ -1,0 +1,37 @@
+"""Find the past medical images most like a new one, and how far to trust them."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from casekin.box import Box
+    from casekin.errors import CasekinError
+    from casekin.images import read_image
+    from casekin.index import Index
+    from casekin.results import Answer, Area, Match, Result
+    from casekin.store.records import Record
+
+__all__ = [
+    "Answer",
+    "Area",
+    "Box",
+    "CasekinError",
+    "Index",
+    "Match",
+    "Record",
+    "Result",
+    "read_image",
+]
+
+# Names are imported on first use, so that `casekin --help` need not wait for NumPy.
+_HOMES = ("errors", "box", "images", "index", "results")
+
+
+def __getattr__(name: str) -> Any:
+    if name in ("methods", "neighbours"):
+        return import_module(f"casekin.{name}")
+    if name in __all__:
+        for home in _HOMES:
+            if found := getattr(import_module(f"casekin.{home}"), name, None):
+                return found
+    raise AttributeError(f"module 'casekin' has no attribute {name!r}")

@@ -1,11 +1,12 @@
 """The steps that a retrieval method supplies. Ranking, filters and folds are written elsewhere."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import ClassVar, Protocol
 
 from casekin.arrays import Array, Arrays, Floats, Integers, Mask, Pixels, Rows
-from casekin.neighbours.finder import Metric
+from casekin.errors import CasekinError
+from casekin.neighbours import Finder, Metric, Scan
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,14 @@ class Description:
     """One dimension; the same length and type for every image."""
     details: Mapping[str, bytes] = field(default_factory=dict)
     """What only some searches need, such as a code string. Any length."""
+
+
+@dataclass(frozen=True)
+class Lookup:
+    """How neighbours are found. The default is the exact scan under the method's metric."""
+
+    distance: str | None = None
+    tree: bool = False
 
 
 class Learner(Protocol):
@@ -38,7 +47,10 @@ class Learner(Protocol):
 
 
 class Method(Protocol):
-    """A frozen dataclass whose fields are its options, each a JSON value with a default."""
+    """A frozen dataclass whose fields are its options, each a JSON value with a default.
+
+    It inherits from this class, and so needs only those steps that have no body here.
+    """
 
     name: ClassVar[str]
     metric: ClassVar[Metric]
@@ -51,8 +63,13 @@ class Method(Protocol):
     def identity(self) -> str:
         """Names all that `describe` depends on. Descriptors of two identities never mix."""
 
+    def load(self, announce: Callable[[str], None]) -> None:
+        """Fetch whatever `describe` needs from outside the index, announcing any wait."""
+        return
+
     def prepare(self, sample: Iterable[Pixels]) -> Arrays:
         """Build what `describe` needs."""
+        return {}
 
     def describe(self, pixels: Pixels, prepared: Arrays) -> Description:
         """Describe one image, on one core. Called from many threads at once."""
@@ -63,8 +80,35 @@ class Method(Protocol):
     def vectors(self, descriptors: Array, fitted: Arrays) -> Floats:
         """Turn descriptors, a row each, into the float32 vectors that `metric` compares."""
 
+    def profiles(self, descriptors: Array, fitted: Arrays) -> Floats:
+        """The rows on which, under `metric`, a picture of another kind stands out most."""
+        return self.vectors(descriptors, fitted)
+
+    def confine(self, vectors: Floats) -> Floats:
+        """Bring vectors that feedback has moved back to the form that `vectors` gives."""
+        return vectors
+
+    def arrange(self, vectors: Floats, ids: Integers) -> Arrays:
+        """Build what `finder` needs besides the scan."""
+        return {}
+
+    def finder(self, scan: Scan, arranged: Arrays, lookup: Lookup, classes: Integers) -> Finder:
+        """Find neighbours among the vectors of `scan`. `classes` holds each id's label."""
+        if lookup != Lookup():
+            raise CasekinError(
+                f"{self.name} has one distance and no tree: --distance is for fmir, "
+                "and --tree for fmir and frar."
+            )
+        return scan
+
     def learn(self, descriptors: Rows, fitted: Arrays) -> Learner:
-        """Get ready to learn labels from these examples."""
+        """Get ready to learn labels from these examples. Needed unless the nearest cases vote."""
+        raise NotImplementedError
 
     def scores(self, descriptors: Array, fitted: Arrays, shared: Arrays, model: Arrays) -> Floats:
         """Score each label for each row. Higher is likelier; the caller calibrates them."""
+        raise NotImplementedError
+
+    def costs(self, probabilities: Floats) -> Floats:
+        """What is added to the distance of a candidate of each label, along the last axis."""
+        raise NotImplementedError

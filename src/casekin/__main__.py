@@ -1,0 +1,3 @@
+from casekin.cli import main
+
+main()

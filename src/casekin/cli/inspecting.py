@@ -1,0 +1,65 @@
+"""The commands that show what a file or an index holds."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import casekin
+from casekin.cli.options import IndexOption, JsonOption
+from casekin.cli.output import say_json, say_table, size, some, tally, warn
+
+
+def inspect(
+    file: Annotated[Path, Argument(metavar="FILE", help="An image file.")],
+    frame: Annotated[int, Option(metavar="N", help="The frame to read, from 0.")] = 0,
+    png: Annotated[
+        Path | None, Option(metavar="OUT.png", help="Write the frame as casekin shows it.")
+    ] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Show what casekin reads from a file."""
+    from casekin.outputs import save_picture
+
+    image = casekin.read_image(file)
+    picture = image.frame(frame)
+    facts = {
+        "path": str(file.absolute()),
+        "format": image.format,
+        "width": picture.width,
+        "height": picture.height,
+        "frames": image.frames,
+        "colour": image.colour,
+        "role": image.header.role,
+        "searched": picture.crop,
+    }
+    if png:
+        save_picture(picture.shown, png)
+    if as_json:
+        say_json({**facts, "fields": image.header.fields})
+    else:
+        facts["searched"] = ",".join(map(str, picture.crop))
+        say_table((name, str(value)) for name, value in (facts | dict(image.header.fields)).items())
+
+
+def info(index: IndexOption = None, as_json: JsonOption = False) -> None:
+    """Show what the index holds."""
+    held = casekin.Index(index).info()
+    for note in held.notes:
+        warn(note)
+    if as_json:
+        say_json(held)
+        return
+    rows = [
+        ("index", f"{held.path} ({size(held.disk_bytes)}, format {held.format_version})"),
+        ("sources", some(held.sources)),
+        *((name, f"{getattr(held, name):,}") for name in ("files", "images", "cases", "patients")),
+        ("labels", tally(held.labels) or "none"),
+        ("columns", ", ".join(held.columns) or "none"),
+    ]
+    for name, method in held.methods.items():
+        facts = [f"{method.images:,} images", *(f"{o}={v}" for o, v in method.options.items())]
+        if held.labels:
+            facts.append("suggests labels" if method.skilled else "no skill at these labels")
+        rows.append((name, ", ".join(facts)))
+    say_table(rows)

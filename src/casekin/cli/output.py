@@ -1,0 +1,57 @@
+"""Printing. Results go to standard output, and everything else to standard error."""
+
+import json
+import os
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from casekin.progress import printable
+
+_ITEMS_SHOWN = 8
+
+
+def say(text: str = "") -> None:
+    print(printable(text))
+
+
+def warn(text: str) -> None:
+    sys.stdout.flush()
+    print(printable(text), file=sys.stderr)
+
+
+def say_json(value: Any) -> None:
+    from casekin.results import as_json
+
+    print(json.dumps(as_json(value), allow_nan=False), flush=True)
+
+
+def say_table(rows: Iterable[Sequence[str]], right: Iterable[int] = ()) -> None:
+    """Align the columns, those numbered in `right` to the right."""
+    cells = [[printable(cell).replace("\n", " ") for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    aligns = [str.rjust if place in set(right) else str.ljust for place in range(len(widths))]
+    for row in cells:
+        print("  ".join(a(c, w) for a, c, w in zip(aligns, row, widths, strict=True)).rstrip())
+
+
+def count(number: int, thing: str) -> str:
+    return f"{number:,} {thing}{'' if number == 1 else 's'}"
+
+
+def some(items: Sequence[str], most: int = _ITEMS_SHOWN) -> str:
+    more = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(items[:most]) + more
+
+
+def tally(counts: Mapping[str, int]) -> str:
+    return some([f"{name} {number:,}" for name, number in counts.items()])
+
+
+def size(number: int) -> str:
+    return f"{number / 1e9:,.1f} GB" if number >= 1e9 else f"{number / 1e6:,.1f} MB"
+
+
+def short(path: str) -> str:
+    """Relative to the working folder, if it lies in it."""
+    return path.removeprefix(os.path.join(os.getcwd(), ""))  # noqa: PTH109, PTH118

@@ -1,0 +1,168 @@
+"""The search command."""
+
+import os
+from collections.abc import Sequence
+from itertools import chain
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Exit, Option
+
+import casekin
+from casekin.cli.options import (
+    IdentifyOption,
+    IndexOption,
+    JsonOption,
+    ModelOption,
+    PositiveOption,
+    WhereOption,
+)
+from casekin.cli.output import say, say_json, say_table, short, warn
+from casekin.errors import CasekinError
+
+if TYPE_CHECKING:
+    from casekin.results import Match, Result
+
+
+def search(
+    queries: Annotated[list[str], Argument(metavar="QUERY...", help="Files, or folders of them.")],
+    k: Annotated[int, Option("-k", metavar="N", help="How many cases to list.")] = 10,
+    method: Annotated[str | None, Option(metavar="NAME", help="deep, fmir, frar or ncd.")] = None,
+    visual: Annotated[bool, Option("--visual", help="Rank by look alone, not by label.")] = False,
+    where: WhereOption = None,
+    patient: Annotated[
+        str | None, Option(metavar="ID", help="Whose image the query is, if it does not say.")
+    ] = None,
+    same_patient: Annotated[
+        bool, Option("--same-patient", help="Also list this patient, and several cases of each.")
+    ] = False,
+    like: Annotated[
+        list[str] | None, Option(metavar="IMAGE", help="More like it. Repeats.")
+    ] = None,
+    unlike: Annotated[
+        list[str] | None, Option(metavar="IMAGE", help="Less like it. Repeats.")
+    ] = None,
+    frame: Annotated[int | None, Option(metavar="N", help="Search with one frame, from 0.")] = None,
+    region: Annotated[
+        str | None, Option(metavar="X,Y,W,H", help="Search with a part of the image, in pixels.")
+    ] = None,
+    areas: Annotated[bool, Option("--areas", help="Show where to look.")] = False,
+    distance: Annotated[
+        str | None,
+        Option(
+            metavar="NAME",
+            help="fmir: minmax, algebraic, lukasiewicz, drastic, einstein or hamacher.",
+        ),
+    ] = None,
+    contains: Annotated[
+        bool, Option("--contains", help="fmir: only images with at least the query's textures.")
+    ] = False,
+    tree: Annotated[
+        bool, Option("--tree", help="Search fmir's S-tree or frar's kD-trees, not the scan.")
+    ] = False,
+    positive: PositiveOption = None,
+    sheet: Annotated[
+        Path | None, Option(metavar="OUT.png", help="Draw the query beside its matches.")
+    ] = None,
+    identify: IdentifyOption = False,
+    model: ModelOption = None,
+    index: IndexOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """List the indexed cases most like each query, and what they turned out to be."""
+    from casekin.sources import Skipped
+
+    outcomes = casekin.Index(index, model=model).search_all(
+        *queries,
+        k=k,
+        method=method,
+        visual=visual,
+        where=where or (),
+        patient=patient,
+        same_patient=same_patient,
+        like=like or (),
+        unlike=unlike or (),
+        frame=frame,
+        region=None if region is None else _numbers(region),
+        areas=areas,
+        distance=distance,
+        contains=contains,
+        tree=tree,
+        positive=positive,
+    )
+    ahead = [outcome for outcome in (next(outcomes, None), next(outcomes, None)) if outcome]
+    if not ahead:
+        raise CasekinError(f"There is no image in {', '.join(queries)}.")
+    several, failed = not isinstance(ahead[-1], Skipped) and len(ahead) > 1, False
+    for number, outcome in enumerate(chain(ahead, outcomes), 1):
+        if isinstance(outcome, Skipped):
+            warn(f"Cannot search with {short(outcome.path)}: {outcome.reason}")
+            failed = True
+            continue
+        if as_json:
+            say_json(outcome)
+        else:
+            say_result(outcome)
+        for note in outcome.notes:
+            warn(note)
+        if sheet:
+            path = sheet.with_stem(f"{sheet.stem}-{number}") if several else sheet
+            outcome.save_sheet(path, identify=identify)
+            warn(f"Drew {path}.")
+        if several and not as_json:
+            say()
+    if failed:
+        raise Exit(1)
+
+
+def say_result(result: "Result") -> None:
+    from casekin.results import words
+
+    say(f"Cases like {short(result.query)} ({words.ordering(result)})")
+    rivals = result.answer.rivals
+    if matches := [*result.results, *rivals]:
+        folder = _shared_folder(matches)
+        places = [*map(str, range(1, len(result.results) + 1)), *["vs"] * len(rivals)]
+        columns = {
+            "#": places,
+            "similarity": [words.percent(match.similarity) for match in matches],
+            "label": [match.label or "" for match in matches],
+            "patient": [match.patient or "" for match in matches],
+            "frame": [str(m.frame) for m in matches if any(m.frame for m in matches)],
+            "region": [",".join(map(str, match.box or ())) for match in matches],
+            f"file in {short(folder)}" if short(folder) else "file": [
+                match.path.removeprefix(folder) for match in matches
+            ],
+        }
+        shown = [[name, *cells] for name, cells in columns.items() if any(cells)]
+        say()
+        say_table(zip(*shown, strict=True), right=(0, 1))
+        say()
+        say("Similarity: the share of indexed images whose best match is no closer than this.")
+        if rivals:
+            say("vs: the nearest case of each competing label.")
+    say()
+    for line in (words.headline(result.answer), *words.evidence(result.answer)):
+        say(line)
+    if result.areas:
+        say()
+        rows = [
+            [str(place), ",".join(map(str, area.box)), f"{area.score:.2f}",
+             ", ".join(match.label or "unlabelled" for match in area.similar)]
+            for place, area in enumerate(result.areas, 1)
+        ]  # fmt: skip
+        similar = "most like" if any(area.similar for area in result.areas) else ""
+        say_table([["area", "x,y,w,h", "score", similar], *rows], right=(0, 2))
+
+
+def _shared_folder(matches: Sequence["Match"]) -> str:
+    shared = os.path.commonprefix([match.path for match in matches])  # noqa: RUF071
+    return shared[: max(shared.rfind("/"), shared.rfind(os.sep)) + 1]
+
+
+def _numbers(region: str) -> list[int]:
+    try:
+        x, y, width, height = (round(float(number)) for number in region.split(","))
+    except (ValueError, OverflowError):
+        raise CasekinError(f"--region takes four numbers, X,Y,W,H, not '{region}'.") from None
+    return [x, y, width, height]

@@ -1,0 +1,1 @@
+"""The flow from sources to images, descriptors and a published generation."""

@@ -1,0 +1,169 @@
+"""Comparing the sources with the index: which files are new, changed, moved or gone."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+from casekin.errors import CasekinError
+from casekin.images import NotAnImage, UnreadableImage
+from casekin.indexing.settings import Settings
+from casekin.indexing.workers import Workers
+from casekin.progress import Progress
+from casekin.sources import Entry, Places, Skipped, source_at
+from casekin.store.folder import DATABASE
+from casekin.store.records import NOT_AN_IMAGE, FileRecord
+
+
+@dataclass
+class Changes:
+    files: list[FileRecord] = field(default_factory=list)
+    """Every file that the index is to know. New ones have no id yet."""
+    gone: list[FileRecord] = field(default_factory=list)
+    restamped: list[FileRecord] = field(default_factory=list)
+    """Files with the same bytes as before, but another path, root or time."""
+    moved: int = 0
+    skipped: list[Skipped] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+def find_changes(
+    known: Sequence[FileRecord],
+    named: Sequence[str],
+    settings: Settings,
+    workers: Workers,
+    progress: Progress,
+) -> Changes:
+    """Look at the `named` places. What the index holds from elsewhere stays."""
+    changes = Changes()
+    roots = Places(settings.sources)
+    for file in known:
+        if (root := roots.holding(file.root) or file.root) != file.root:
+            file.root = root
+            changes.restamped.append(file)
+
+    seen, new, unseen = _list(known, named, settings, roots)
+    changed = {entry.path for _, entry in new}
+    missing = [file for file in known if file.id not in seen]
+    new = _recognise(changes, seen, missing, new, changed, workers, progress)
+    arrived = []
+    for outcome in workers.map_small(_survey, new, "Reading headers", progress):
+        if isinstance(outcome, Skipped):
+            changes.skipped.append(outcome)
+        else:
+            arrived.append(outcome)
+
+    looked_at = Places(named)
+    present = [file for file in known if file.id in seen] + arrived
+    unreachable = _unreachable(changes, looked_at, unseen, known, present)
+    for file in known:
+        vanished = file.id not in seen and (
+            file.path in changed
+            or (looked_at.holding(file.path) and not unreachable.holding(file.path))
+        )
+        stays = not vanished and settings.admits(file.path, file.root)
+        (changes.files if stays else changes.gone).append(file)
+    changes.files += arrived
+    return changes
+
+
+def _list(
+    known: Sequence[FileRecord], named: Sequence[str], settings: Settings, roots: Places
+) -> tuple[set[int], list[tuple[str, Entry]], list[Skipped]]:
+    """The ids of unchanged files, the other entries with their roots, and what could not be listed."""
+    by_path: dict[str, FileRecord] = {file.path: file for file in known}
+    seen, new, unseen = set(), [], []
+    for place in named:
+        root = roots.holding(place) or place
+        listing = source_at(place).listing(partial(_is_left_out, settings, root))
+        unseen += listing.unseen
+        for entry in listing.entries:
+            file = by_path.get(entry.path)
+            if file and (file.size, file.modified) == (entry.size, entry.modified):
+                seen.add(file.id)
+            elif settings.admits(entry.path, root):
+                new.append((root, entry))
+    return seen, new, unseen
+
+
+def _is_left_out(settings: Settings, root: str, folder: str) -> bool:
+    return (folder != root and settings.excludes(folder, root)) or Path(folder, DATABASE).exists()
+
+
+def _recognise(
+    changes: Changes,
+    seen: set[int],
+    missing: Sequence[FileRecord],
+    new: Sequence[tuple[str, Entry]],
+    changed: Collection[str],
+    workers: Workers,
+    progress: Progress,
+) -> list[tuple[str, Entry]]:
+    """Find described files again by their bytes, and return the entries that are truly new."""
+    sizes = {entry.size for _, entry in new}
+    lost: dict[bytes | None, list[FileRecord]] = defaultdict(list)
+    lost_sizes = set()
+    for file in missing:
+        could_match = file.content and file.size in sizes
+        if could_match and (file.path in changed or source_at(file.root).lacks(file.path)):
+            lost[file.content].append(file)
+            lost_sizes.add(file.size)
+    suspects = [(root, entry) for root, entry in new if entry.size in lost_sizes]
+    found = set()
+    contents = workers.map_small(_content, suspects, "Looking for moved files", progress)
+    for content, (root, entry) in zip(contents, suspects, strict=True):
+        if twins := lost.get(content):
+            file = next((twin for twin in twins if twin.path == entry.path), twins[0])
+            twins.remove(file)
+            changes.moved += file.path != entry.path
+            file.path, file.root, file.modified = entry.path, root, entry.modified
+            changes.restamped.append(file)
+            seen.add(file.id)
+            found.add(entry.path)
+    return [(root, entry) for root, entry in new if entry.path not in found]
+
+
+def _unreachable(
+    changes: Changes,
+    looked_at: Places,
+    unseen: Sequence[Skipped],
+    known: Iterable[FileRecord],
+    present: Iterable[FileRecord],
+) -> Places:
+    """The places whose files must stay although they were not listed, as on an unmounted drive."""
+    had = {looked_at.holding(file.path) for file in known if file.images}
+    has = {looked_at.holding(file.path) for file in present if file.role != NOT_AN_IMAGE}
+    has.update(looked_at.holding(file.path) for file in changes.skipped)
+    reasons = {part.path: part.reason for part in unseen}
+    for place in looked_at:
+        if place in reasons and place not in had:
+            raise CasekinError(f"Cannot read {place}: {reasons[place]}.")
+        if place in reasons or (place in had and place not in has):
+            reason = reasons.setdefault(place, "it holds no images")
+            changes.notes.append(
+                f"Nothing was removed from {place} ({reason}). "
+                "If it is gone for good, use `casekin remove`."
+            )
+    changes.skipped += [part for part in unseen if part.path not in looked_at]
+    return Places(reasons)
+
+
+def _content(job: tuple[str, Entry]) -> bytes | None:
+    root, entry = job
+    return source_at(root).content(entry.path)
+
+
+def _survey(job: tuple[str, Entry]) -> FileRecord | Skipped:
+    root, entry = job
+    stamp = (entry.path, root, entry.size, entry.modified)
+    try:
+        survey = entry.survey or source_at(root).survey(entry.path)
+    except NotAnImage:
+        return FileRecord(*stamp, NOT_AN_IMAGE, {})
+    except UnreadableImage as error:
+        return Skipped(entry.path, error.reason)
+    header = survey.header
+    return FileRecord(
+        *stamp, header.role, header.fields, header.series, header.position, survey.frames
+    )

@@ -1,0 +1,119 @@
+"""The work on pixels, which runs on the workers: decode, describe, make a thumbnail."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from casekin.arrays import Arrays, Pixels
+from casekin.images import Frame, NotAnImage, UnreadableImage
+from casekin.images.resize import shrink
+from casekin.indexing.selection import Case
+from casekin.methods.protocol import Description, Method
+from casekin.ranking.listing import evenly
+from casekin.sources import source_at
+from casekin.store.records import IMAGE, NOT_AN_IMAGE, DescribedImage, FileRecord, Picture
+
+_FRAMES_PER_JOB = 16
+_FILES_PER_JOB = 4
+# Neighbouring frames share a description where no pixel of a small copy differs by more.
+_SMALL_SIDE, _SAME_WITHIN = 128, 3
+_NAMED_LIKE_A_MASK = re.compile(r"mask|seg|roi|label|truth|annot|outline|(?<![a-z])gt", re.I)
+
+Job = list[list[FileRecord]]
+"""Runs of neighbouring slices. A job is stored whole or not at all."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    role: str = IMAGE
+    images: Sequence[DescribedImage] = ()
+    content: bytes | None = None
+    error: str | None = None
+
+
+@dataclass(frozen=True)
+class Describer:
+    methods: Mapping[int, tuple[Method, Arrays]]
+    """By edition: the method and what its `prepare` made."""
+    max_frames: int
+
+    def __call__(self, job: Job) -> list[Outcome]:
+        outcomes = []
+        for run in job:
+            previous = _Previous() if len(run) > 1 or run[0].frames > 1 else None
+            outcomes += [self._file(file, previous) for file in run]
+        return outcomes
+
+    def _file(self, file: FileRecord, previous: "_Previous | None") -> Outcome:
+        source = source_at(file.root)
+        editions = [edition for edition in self.methods if edition not in file.editions]
+        try:
+            content = source.content(file.path)
+            if file.content and content and content != file.content:
+                return Outcome(error="it has changed; index its source again")
+            image = source.read(file.path)
+            if image.header.role != IMAGE:
+                return Outcome(image.header.role)
+            images, is_mask = [], _may_be_a_mask(file)
+            for frame in image.read(evenly(image.frames, self.max_frames or None).tolist()):
+                is_mask = is_mask and (frame.looks_like_mask or (frame.blank and not file.fields))
+                images.append(self._frame(frame, editions, previous))
+        except NotAnImage:
+            return Outcome(NOT_AN_IMAGE)
+        except UnreadableImage as error:
+            return Outcome(error=error.reason)
+        return Outcome("mask") if is_mask else Outcome(IMAGE, images, content)
+
+    def _frame(
+        self, frame: Frame, editions: Sequence[int], previous: "_Previous | None"
+    ) -> DescribedImage:
+        known = previous.descriptions_for(frame.searched) if previous else {}
+        for edition in editions:
+            if edition not in known:
+                method, prepared = self.methods[edition]
+                known[edition] = method.describe(frame.searched, prepared)
+        shape = (frame.width, frame.height, frame.crop)
+        return DescribedImage(
+            Picture(frame.number, *shape, frame.digest, frame.blank, frame.thumbnail()),
+            {edition: known[edition].descriptor for edition in editions},
+            {edition: known[edition].details for edition in editions},
+        )
+
+
+@dataclass
+class _Previous:
+    """The last frame that was described."""
+
+    small: Pixels = field(default_factory=lambda: np.empty(0, np.uint8))
+    descriptions: dict[int, Description] = field(default_factory=dict)
+
+    def descriptions_for(self, pixels: Pixels) -> dict[int, Description]:
+        """Its descriptions if these pixels are nearly the same, else an empty dict to fill."""
+        small = shrink(pixels, _SMALL_SIDE)
+        same_shape = small.shape == self.small.shape
+        if not (same_shape and np.abs(small.astype(np.int16) - self.small).max() <= _SAME_WITHIN):
+            self.small, self.descriptions = small, {}
+        return self.descriptions
+
+
+def jobs_for(cases: Iterable[Case], editions: Iterable[int]) -> Iterator[Job]:
+    """The files that lack an edition. A series is cut at the same places in every run."""
+    wanted = set(editions)
+    job: Job = []
+    for case in cases:
+        for start in range(0, len(case), _FRAMES_PER_JOB):
+            files = [member.file for member in case[start : start + _FRAMES_PER_JOB]]
+            if run := [file for file in files if not wanted.issubset(file.editions)]:
+                job.append(run)
+            if sum(file.frames for run in job for file in run) >= _FILES_PER_JOB:
+                yield job
+                job = []
+    if job:
+        yield job
+
+
+def _may_be_a_mask(file: FileRecord) -> bool:
+    """A two-tone picture may be a drawing or a test pattern, so its name must say so too."""
+    return bool(file.fields or _NAMED_LIKE_A_MASK.search(file.path[len(file.root) :]))

@@ -1,0 +1,99 @@
+"""Deciding whether a method's preparation still serves, and preparing it if not."""
+
+import heapq
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain
+
+import numpy as np
+import xxhash
+
+from casekin.arrays import Array, Arrays, Pixels
+from casekin.errors import CasekinError
+from casekin.images import NotAnImage, UnreadableImage
+from casekin.indexing.workers import Workers
+from casekin.methods import check_identity
+from casekin.methods.protocol import Method
+from casekin.progress import Progress
+from casekin.sources import source_at
+from casekin.store.records import Edition, FileRecord
+
+GROWTH = 3
+"""A collection has outgrown a preparation when it has this many times the files."""
+
+_BYTES_HASHED = 1 << 14
+
+
+@dataclass(frozen=True)
+class Preparation:
+    prepared: Arrays
+    example: Array
+    """A descriptor, which tells the type and width of all."""
+
+
+def reason_to_prepare(
+    method: Method, edition: Edition, files: Sequence[FileRecord], *, rebuild: bool
+) -> str | None:
+    """Why every image must be described again, if it must."""
+    if rebuild:
+        reason = "a rebuild was asked for"
+    elif edition.identity != method.identity:
+        if method.name == "deep":
+            check_identity(method, edition.identity)
+        reason = "its options have changed"
+    elif method.sample_size and len(files) >= GROWTH * edition.prepared_for:
+        if _first_absent(files):
+            return None
+        return f"the collection has grown from {edition.prepared_for:,} to {len(files):,} files"
+    else:
+        return None
+    if absent := _first_absent(files):
+        raise CasekinError(
+            f"{method.name} must describe every image again, but {absent} is not there. "
+            "Bring it back, or take it out with `casekin remove`."
+        )
+    return reason
+
+
+def prepare(
+    method: Method, files: Sequence[FileRecord], workers: Workers, progress: Progress
+) -> Preparation | None:
+    """Prepare on a sample chosen by content, not by name or order. None if nothing is readable."""
+    method.load(progress.note)
+    if not method.sample_size:
+        prepared = method.prepare([])
+    else:
+        keys = workers.map_small(
+            _content_key, files, f"Choosing a sample ({method.name})", progress
+        )
+        lowest = heapq.nsmallest(method.sample_size, zip(keys, range(len(files)), strict=True))
+        sample = _readable(workers.map(_middle_frame, (files[place] for _, place in lowest)))
+        first = next(sample, None)
+        if first is None:
+            return None
+        progress.note(f"Preparing {method.name} on a sample of the images.")
+        prepared = method.prepare(chain([first], sample))
+    return Preparation(prepared, method.describe(np.zeros((64, 64), np.uint8), prepared).descriptor)
+
+
+def _first_absent(files: Sequence[FileRecord]) -> str | None:
+    return next((f.path for f in files if f.images and source_at(f.root).lacks(f.path)), None)
+
+
+def _content_key(file: FileRecord) -> bytes:
+    """An instance has the same UID in a folder and in a PACS, though not the same bytes."""
+    if uid := file.fields.get("instance_uid"):
+        return xxhash.xxh3_128_digest(uid.encode(errors="replace"))
+    return source_at(file.root).content(file.path, _BYTES_HASHED) or b"\xff" * 16
+
+
+def _middle_frame(file: FileRecord) -> Pixels | None:
+    try:
+        image = source_at(file.root).read(file.path)
+        return image.frame(image.frames // 2).searched
+    except (NotAnImage, UnreadableImage):
+        return None  # describing it will name it
+
+
+def _readable(pictures: Iterator[Pixels | None]) -> Iterator[Pixels]:
+    return (pixels for pixels in pictures if pixels is not None)

@@ -1,0 +1,39 @@
+"""What a run of indexing did, or would do."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from casekin.sources import Skipped
+
+
+@dataclass(frozen=True)
+class Estimate:
+    files: int
+    images: int
+    """Still to describe."""
+    seconds: float
+    disk_bytes: int
+    free_bytes: int
+
+
+@dataclass(frozen=True)
+class IndexReport:
+    """Counts are of files. A moved file is also unchanged."""
+
+    added: int = 0
+    updated: int = 0
+    unchanged: int = 0
+    removed: int = 0
+    moved: int = 0
+    skipped: list[Skipped] = field(default_factory=list)
+    passed_over: Mapping[str, int] = field(default_factory=dict)
+    """Files that are no cases, such as reports and masks, by reason."""
+    images: int = 0
+    patients: int = 0
+    labels: Mapping[str, int] = field(default_factory=dict)
+    """Cases by label."""
+    rows_without_image: list[str] = field(default_factory=list, repr=False)
+    images_without_row: list[str] = field(default_factory=list, repr=False)
+    notes: list[str] = field(default_factory=list)
+    estimate: Estimate | None = None
+    """Only from a dry run."""

@@ -1,0 +1,105 @@
+"""Labelling the known files, and deciding which of them are to be searchable."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from casekin.indexing.settings import Settings
+from casekin.labels import FileFacts, MatchReport, Table, annotate
+from casekin.ranking.listing import evenly
+from casekin.store.catalogue import SEPARATOR, UNCERTAIN
+from casekin.store.records import IMAGE, NOT_AN_IMAGE, FileRecord
+
+
+@dataclass(frozen=True, slots=True)
+class Member:
+    """A file of a case, with its labels and other columns."""
+
+    file: FileRecord
+    columns: Mapping[str, str]
+    matched: bool = True
+
+
+Case = list[Member]
+"""Its files in slice order."""
+
+
+@dataclass(frozen=True)
+class LabelFacts:
+    column: str | None = None
+    several_findings: bool = False
+    positive: str | None = None
+
+
+@dataclass(frozen=True)
+class Selection:
+    cases: list[Case]
+    passed_over: Counter[str]
+    """How many files are left out, by reason."""
+    facts: LabelFacts
+    matching: MatchReport | None
+
+
+def select(files: Sequence[FileRecord], tables: Sequence[Table], settings: Settings) -> Selection:
+    passed_over = Counter(file.role for file in files if file.role != IMAGE)
+    # Masks and localisers are matched too, so that their rows do not count as lacking an image.
+    pictures = [file for file in files if file.role != NOT_AN_IMAGE]
+    if not pictures:
+        return Selection([], passed_over, LabelFacts(), None)
+    annotations = annotate(
+        [FileFacts(file.path, file.root, file.fields) for file in pictures], tables, settings.labels
+    )
+    members = []
+    for file, annotation in zip(pictures, annotations.files, strict=True):
+        if file.role == IMAGE and annotation.companion:
+            passed_over["crop or mask"] += 1
+        elif file.role == IMAGE:
+            columns = annotation.columns
+            if annotation.unsure:
+                columns = {**columns, UNCERTAIN: SEPARATOR.join(annotation.unsure)}
+            members.append(Member(file, columns, annotation.matched))
+
+    cases = []
+    for case in map(_share_label, into_cases(members)):
+        if settings.only_labelled:
+            labelled = [member for member in case if "label" in member.columns]
+            passed_over["unlabelled"] += len(case) - len(labelled)
+            case = labelled
+        if 0 < settings.max_frames < len(case):
+            passed_over["beyond --max-frames"] += len(case) - settings.max_frames
+            case = [case[place] for place in evenly(len(case), settings.max_frames)]
+        if case:
+            cases.append(case)
+    facts = LabelFacts(
+        annotations.label_column, annotations.several_findings, settings.labels.positive
+    )
+    return Selection(cases, +passed_over, facts, annotations.report)
+
+
+def into_cases(members: Sequence[Member]) -> list[Case]:
+    """Gather each series' slices. Anonymisers reuse UIDs, so the patient must agree too."""
+    cases: list[Case] = []
+    series: dict[tuple[str, str | None], Case] = defaultdict(list)
+    for member in members:
+        file = member.file
+        case = series[file.series, file.fields.get("patient")] if file.series else []
+        if not case:
+            cases.append(case)
+        case.append(member)
+    for case in series.values():
+        case.sort(key=lambda member: (member.file.position or 0, member.file.path))
+    return cases
+
+
+def _share_label(case: Case) -> Case:
+    """A table that lists one slice of a series speaks for the slices that it leaves out."""
+    listed = [member for member in case if member.matched]
+    if len(listed) in (0, len(case)):
+        return case
+    agreed = {
+        name: value
+        for name, value in listed[0].columns.items()
+        if all(member.columns.get(name) == value for member in listed)
+        and listed[0].file.fields.get(name) != value
+    }
+    return [m if m.matched else Member(m.file, {**m.columns, **agreed}) for m in case]

@@ -1,0 +1,118 @@
+"""The choices that an index remembers from run to run."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field, fields, replace
+from fnmatch import fnmatch
+from pathlib import Path
+from typing import Any, Self
+
+from casekin.errors import CasekinError
+from casekin.labels import LabelOptions, Table, read_table
+from casekin.methods import NCD, method_named, owner_of
+from casekin.sources import Places, absolute
+
+
+@dataclass(frozen=True)
+class Settings:
+    sources: Sequence[str] = ()
+    methods: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    """Each method's options, in the order in which the methods were added."""
+    labels: LabelOptions = field(default_factory=LabelOptions)
+    include: Sequence[str] = ()
+    exclude: Sequence[str] = ()
+    only_labelled: bool = False
+    max_frames: int = 0
+    """0 for all."""
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any] | None) -> Self:
+        if not stored:
+            return cls()
+        labels = {name: _tuples(value) for name, value in stored["labels"].items()}
+        return cls(**{**stored, "labels": LabelOptions(**labels)})
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    def changed(self, sources: Sequence[str], methods: Sequence[str], **choices: Any) -> Self:
+        """These settings with more sources and methods, and with every choice that is not None."""
+        given = {name: value for name, value in choices.items() if value is not None}
+        own = {f.name: given.pop(f.name) for f in fields(self) if f.name in given}
+        labels = {f.name: given.pop(f.name) for f in fields(LabelOptions) if f.name in given}
+        if own.get("max_frames", 0) < 0:
+            raise CasekinError("--max-frames must be 1 or more, or 0 for every frame.")
+
+        options = {name: dict(chosen) for name, chosen in self.methods.items()}
+        for name in methods or options or ["deep"]:
+            options.setdefault("fmir" if name == NCD else name, {})
+        for option, value in given.items():
+            owner = owner_of(option)
+            if owner not in options:
+                raise CasekinError(
+                    f"--{option.replace('_', '-')} is an option of {owner}, which this index "
+                    f"does not hold. Add --methods {owner}."
+                )
+            options[owner][option] = value
+        for name, chosen in options.items():
+            method_named(name, chosen)
+        return replace(
+            self,
+            sources=Places([*self.sources, *sources]).outermost(),
+            methods=options,
+            labels=replace(self.labels, **labels),
+            **own,
+        )
+
+    def admits(self, path: str, root: str) -> bool:
+        included = not self.include or _matches(path, root, self.include)
+        return included and not self.excludes(path, root)
+
+    def excludes(self, path: str, root: str) -> bool:
+        return bool(self.exclude) and _matches(path, root, self.exclude)
+
+
+@dataclass(frozen=True)
+class KeptTable:
+    """A label table, kept whole so that the index outlives the file."""
+
+    path: str | None
+    sources: Sequence[str]
+    """The sources that it came with."""
+    json: str
+
+
+def current_tables(
+    kept: Sequence[KeptTable], given: Sequence[Any] | None, sources: Sequence[str]
+) -> tuple[list[KeptTable], list[Table]]:
+    """Read the tables of a run. Given ones replace those that came with the same sources."""
+    paths = [absolute(t) if isinstance(t, str | os.PathLike) else None for t in given or ()]
+    found: list[tuple[str | None, Sequence[str], Table]] = []
+    for old in kept:
+        elsewhere = not all(map(Places(sources).holding, old.sources))
+        if old.path and old.path in paths:
+            sources = Places([*sources, *old.sources]).outermost()
+        elif given is None or elsewhere:
+            on_disk = old.path and Path(old.path).is_file()
+            table = read_table(old.path) if on_disk else Table.from_json(old.json)
+            found.append((old.path, old.sources, table))
+    for place, (path, source) in enumerate(zip(paths, given or (), strict=True)):
+        if path is None or path not in paths[:place]:
+            found.append((path, sources, read_table(path or source)))
+    return [KeptTable(p, s, t.to_json()) for p, s, t in found], [t for _, _, t in found]
+
+
+def _matches(path: str, root: str, patterns: Sequence[str]) -> bool:
+    """Whether a pattern fits the file or a folder above it: by name, or by any end of its path."""
+    whole = path.replace(os.sep, "/").lower()
+    below = whole[len(root) :] or whole[whole.rindex("/") :]
+    for pattern in patterns:
+        wanted = pattern.replace("\\", "/").removeprefix("./").rstrip("/").lower()
+        text, wanted = (whole, wanted) if Path(pattern).is_absolute() else (below, f"*/{wanted}")
+        if fnmatch(text, wanted) or fnmatch(text, f"{wanted}/*"):
+            return True
+    return False
+
+
+def _tuples(value: Any) -> Any:
+    return tuple(map(_tuples, value)) if isinstance(value, list) else value

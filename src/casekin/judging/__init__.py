@@ -1,0 +1,1 @@
+"""Learning labels by patient-wise folds, and checking how far the result can be trusted."""

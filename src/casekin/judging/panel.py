@@ -1,0 +1,151 @@
+"""A method's judges: one for new patients, and one for each fold that never saw its labels."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Self
+
+import numpy as np
+
+from casekin.arrays import Arrays, Floats, Mask
+from casekin.judging.examples import Examples, choose_examples
+from casekin.judging.judge import Judge, appoint, base_rates
+from casekin.judging.vote import VOTERS, ballots, vote_scores
+from casekin.methods.protocol import Learner
+from casekin.progress import Progress
+from casekin.ranking.labelling import Labelling
+from casekin.ranking.listing import nearest
+from casekin.ranking.space import Space
+from casekin.store.bundles import nest, pack_json, part, unpack_json
+from casekin.store.catalogue import FOLDS
+from casekin.store.descriptors import Selection
+
+NEW_PATIENT = FOLDS
+"""The place of the judge that learned from every fold."""
+
+_VOTE_EXAMPLES = 2000
+# Enough that the ten nearest outside any one fold are all but surely among them.
+_NEIGHBOURS_KEPT = 3 * VOTERS
+
+Trained = Callable[[int, Mask], tuple[Arrays, Floats, Floats | None]]
+"""From a left-out fold and the other folds' cases to a model, held-out scores and ballots."""
+
+
+@dataclass(frozen=True)
+class Panel:
+    names: list[str]
+    """The labels that the judges' columns stand for."""
+    shared: Arrays
+    judges: Sequence[Judge]
+    """By the fold that each never saw, and then the one for new patients."""
+
+    def arrays(self) -> Arrays:
+        judges = {f"judge{place}": judge.arrays() for place, judge in enumerate(self.judges)}
+        return {"names": pack_json(self.names), **nest({"shared": self.shared, **judges})}
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays) -> Self:
+        judges = [Judge.from_arrays(part(arrays, f"judge{place}")) for place in range(FOLDS + 1)]
+        return cls(unpack_json(arrays["names"]), part(arrays, "shared"), judges)
+
+
+def examples_for(space: Space, labelling: Labelling, among: Mask) -> Examples:
+    limit = space.method.example_limit or _VOTE_EXAMPLES
+    return choose_examples(space.catalogue, labelling, among & space.covered, limit)
+
+
+def train_panel(
+    space: Space,
+    labelling: Labelling,
+    among: Mask,
+    progress: Progress,
+    examples: Examples | None = None,
+) -> Panel:
+    """Learn from the labels of the images `among`, and no others.
+
+    Each judge is calibrated and checked by a cross-validation within its own training folds.
+    """
+    if examples is None:
+        examples = examples_for(space, labelling, among)
+    shared: Arrays = {}
+    judges = []
+    with progress.stage(f"Learning labels ({space.method.name})", FOLDS + 1) as advance:
+        if len(examples.names) < (1 if labelling.several else 2):
+            trained = _nothing(examples)
+        elif space.method.example_limit:
+            selection = Selection(space.descriptors, examples.images)
+            learner = space.method.learn(selection, space.fitted)
+            trained, shared = _by_learning(learner, examples, labelling.several), learner.shared
+        else:
+            trained = _by_voting(space, labelling, among, examples)
+        for fold in range(FOLDS + 1):
+            cases = examples.fold != fold
+            model, scores, votes = trained(fold, cases)
+            strata = len(space.catalogue.strata)
+            several = labelling.several
+            judges.append(
+                appoint(model, examples, cases, scores, votes, several=several, strata=strata)
+            )
+            advance(1)
+    return Panel(examples.names, shared, judges)
+
+
+def _nothing(examples: Examples) -> Trained:
+    return lambda fold, cases: ({}, np.zeros(examples.targets.shape), None)
+
+
+def _by_learning(learner: Learner, examples: Examples, several: bool) -> Trained:
+    sizes = np.diff(examples.starts)
+    case_of = np.repeat(np.arange(len(examples)), sizes)
+    usable = np.full(len(examples), True) if several else examples.targets.any(axis=1)
+    models: dict[frozenset[int], Arrays] = {}
+    # held_out[a][case]: the case's score from the model without fold a and without its own fold.
+    held_out = np.zeros((FOLDS + 1, *examples.targets.shape), np.float32)
+
+    def train_without(a: int, b: int) -> None:
+        rows = np.flatnonzero((usable & (examples.fold != a) & (examples.fold != b))[case_of])
+        if not len(rows):
+            return
+        cases, final = case_of[rows], b == NEW_PATIENT
+        weights = (examples.weights / sizes)[cases]
+        model = learner.train(rows, examples.targets[cases], weights, final=final)
+        if final:
+            models[frozenset((a, b))] = model
+        for unseen, scored in ((a, b), (b, a)):
+            rows = np.flatnonzero((examples.fold == scored)[case_of])
+            if len(rows):
+                shares = learner.scores(model, rows) / sizes[case_of[rows], None]
+                np.add.at(held_out[unseen], case_of[rows], shares)
+
+    pending = [*combinations(range(FOLDS + 1), 2), (NEW_PATIENT, NEW_PATIENT)]
+
+    def trained(fold: int, cases: Mask) -> tuple[Arrays, Floats, None]:
+        for a, b in pending:
+            if a == fold:
+                train_without(a, b)
+        model = models.get(frozenset((fold, NEW_PATIENT)), {})
+        return model, held_out[fold].astype(np.float64), None
+
+    return trained
+
+
+def _by_voting(space: Space, labelling: Labelling, among: Mask, examples: Examples) -> Trained:
+    catalogue = space.catalogue
+    voters = among & space.covered & (labelling.classes > 0)
+    vectors = space.vectors(examples.images)
+    neighbours = []
+    for frames in examples.frames():
+        others = space.without([catalogue.group[examples.images[frames.start]]], voters)
+        found = nearest(
+            space.scan, vectors[frames], _NEIGHBOURS_KEPT, one_per=catalogue.group, allowed=others
+        )
+        neighbours.append(found.ids)
+    holds = labelling.members(examples.names)
+    positive = np.array([name == labelling.positive for name in examples.names])
+
+    def trained(fold: int, cases: Mask) -> tuple[Arrays, Floats, Floats]:
+        lists = (ids[catalogue.fold[ids] != fold][:VOTERS] for ids in neighbours)
+        votes = np.array([ballots(holds[labelling.classes[ids]], positive) for ids in lists])
+        return {}, vote_scores(votes, base_rates(examples, cases)), votes
+
+    return trained

@@ -1,0 +1,70 @@
+"""Putting a verdict into words and numbers."""
+
+from collections.abc import Mapping
+from typing import TypeVar
+
+import numpy as np
+
+from casekin.arrays import Floats, Integers
+from casekin.judging.judge import Judge
+from casekin.labels import NO_FINDING
+from casekin.querying.retrieval import Retriever, Verdict
+from casekin.results import Answer
+from casekin.store.catalogue import SEPARATOR
+
+MAX_RIVALS = 4
+
+Number = TypeVar("Number", int, float)
+
+
+def answer_from(retriever: Retriever, judge: Judge, verdict: Verdict) -> Answer:
+    names, several = retriever.panel.names, retriever.labelling.several
+    votes = None
+    if verdict.votes is not None and names:
+        votes = _highest_first({n: int(v) for n, v in zip(names, verdict.votes, strict=True) if v})
+    if verdict.withheld:
+        return Answer(withheld=verdict.withheld, votes=votes)
+
+    def by_name(values: Floats) -> dict[str, float]:
+        if several:
+            return {names[label]: float(values[label]) for label in np.flatnonzero(verdict.skilled)}
+        # Labels too rare to learn share what is left.
+        rare = [name for name in retriever.labelling.names if name not in names]
+        rest = dict.fromkeys(rare, max(0.0, 1 - float(values.sum())) / max(1, len(rare)))
+        return dict(zip(names, values.tolist(), strict=True)) | rest
+
+    probabilities = verdict.opinion.probabilities[0]
+    suggested = _suggested(names, verdict)
+    withheld = None
+    if not suggested:
+        withheld = (
+            "no finding is likely enough"
+            if several
+            else "the likeliest label has not been checked on this kind of image"
+        )
+    return Answer(
+        label=SEPARATOR.join(names[label] for label in suggested) or None,
+        probabilities=_highest_first(by_name(probabilities)),
+        withheld=withheld,
+        base_rates=by_name(judge.prior),
+        track_record={
+            names[label]: judge.track_record(verdict.stratum, label, probabilities[label])
+            for label in suggested
+        },
+        votes=votes,
+    )
+
+
+def competing_labels(names: list[str], verdict: Verdict) -> Integers:
+    """The likeliest labels that were not suggested."""
+    order = np.argsort(-verdict.opinion.balanced[0], kind="stable")
+    return order[verdict.skilled[order] & ~np.isin(order, _suggested(names, verdict))][:MAX_RIVALS]
+
+
+def _suggested(names: list[str], verdict: Verdict) -> list[int]:
+    labels = np.flatnonzero(verdict.opinion.chosen[0] & verdict.skilled).tolist()
+    return [label for label in labels if names[label] != NO_FINDING] or labels
+
+
+def _highest_first(values: Mapping[str, Number]) -> dict[str, Number]:
+    return dict(sorted(values.items(), key=lambda item: -item[1]))

@@ -1,0 +1,211 @@
+"""Judging one case and ranking the collection for it. `search` and `evaluate` both run this."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from casekin.arrays import Array, Floats, Integers, Mask
+from casekin.judging.judge import Judge, Opinion
+from casekin.judging.panel import Panel
+from casekin.judging.vote import VOTERS, ballots, vote_scores
+from casekin.methods.protocol import Lookup
+from casekin.neighbours import Finder, Handicap
+from casekin.progress import Progress
+from casekin.querying.compression import CompressionFinder
+from casekin.querying.feedback import REPULSION, combination
+from casekin.ranking.labelling import Labelling
+from casekin.ranking.listing import Ranking, nearest
+from casekin.ranking.space import Space
+
+
+@dataclass(frozen=True)
+class Subject:
+    """A case as a method describes it: a row for each frame, then one for each marked image."""
+
+    descriptors: Array
+    strings: Sequence[bytes] = ()
+    """The code strings, which only the compression distance needs."""
+    rounds: Sequence[tuple[int, int]] = ()
+    """How many of the last rows were liked and unliked in each round of feedback."""
+
+    @property
+    def frames(self) -> int:
+        return len(self.descriptors) - sum(map(sum, self.rounds))
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """A judge's view of one case. Arrays follow the panel's labels."""
+
+    opinion: Opinion
+    """One row. It is given even where it is withheld, so that it can be measured."""
+    stratum: int
+    skilled: Mask
+    """The labels on which the opinion can be trusted. None of them, if it is withheld."""
+    withheld: str | None
+    votes: Integers | None = None
+
+
+@dataclass(frozen=True)
+class Retriever:
+    space: Space
+    labelling: Labelling
+    panel: Panel
+    lookup: Lookup = field(default_factory=Lookup)
+    string_of: Callable[[int], bytes] | None = None
+    """An image's code string. With this, the distance is the compression distance."""
+    progress: Progress = field(default_factory=Progress)
+
+    def prepare(self, subject: Subject) -> "Prepared":
+        weights = combination(subject.frames, subject.rounds, REPULSION)
+        vectors = self.space.method.vectors(subject.descriptors, self.space.fitted)
+        if subject.rounds:
+            vectors = self.space.method.confine((weights @ vectors).astype(np.float32))
+        finder: Finder
+        if self.string_of:
+            finder = CompressionFinder(
+                subject.strings, weights, self.string_of, self.space.covered, self.progress
+            )
+        else:
+            finder = self.space.finder(self.lookup, self.labelling.classes)
+        return Prepared(subject, vectors, finder)
+
+    def judge(
+        self,
+        case: "Prepared",
+        judge: Judge,
+        *,
+        others: Mask,
+        voters: Mask | None = None,
+        k: int = VOTERS,
+        stratum: int | None = None,
+    ) -> Verdict:
+        """Judge a case, before any feedback. `others` are the images of other patients.
+
+        Where the nearest cases vote, they are the k nearest of `voters`, by default `others`.
+        Without a `stratum` the case takes that of its nearest image.
+        """
+        closest = self.space.closest(case.subject.descriptors, case.vectors, others)
+        if stratum is None:
+            stratum = int(self.space.catalogue.stratum[closest.id]) if closest else 0
+        withheld = self._doubt(judge, stratum)
+        if not withheld and (closest is None or self.space.is_strange(closest)):
+            withheld = "the image is unlike anything indexed"
+
+        votes = None
+        if self.space.method.example_limit:
+            opinion = judge.opinion(self._scores(case.subject.descriptors, judge))
+        else:
+            among = (others if voters is None else voters) & self._labelled
+            opinion, votes = self._vote(case.finder, case.vectors, judge, among, k)
+            withheld = withheld or self._doubt_about_vote(case, judge, among, opinion, votes)
+        skilled = judge.skilled[stratum] & (not withheld)
+        return Verdict(opinion, stratum, skilled, withheld, votes)
+
+    def steering(self, case: "Prepared", judge: Judge, skilled: Mask) -> Handicap | None:
+        """How far to push back candidates of each label, going by the `skilled` labels alone."""
+        method, subject = self.space.method, case.subject
+        if not (method.example_limit and skilled.any()):
+            return None
+        # The classifier sees the query mixed with what was liked, which stays a plausible image.
+        descriptors = subject.descriptors
+        if subject.rounds:
+            descriptors = combination(subject.frames, subject.rounds, 0) @ descriptors
+        balanced = judge.opinion(self._scores(descriptors, judge)).balanced[0]
+        if self.labelling.several:
+            states = np.c_[balanced, 1 - balanced][skilled]
+            costs, holds = method.costs(states), self._members[:, skilled]
+            by_class = holds @ costs[:, 0] + ~holds @ costs[:, 1]
+            by_class[0] = (states * costs).sum()
+        else:
+            costs, holds = method.costs(balanced[judge.known]), self._members[:, judge.known]
+            # A near candidate of unknown label is about as likely to have each as the query is.
+            by_class = np.where(holds.any(axis=1), holds @ costs, balanced[judge.known] @ costs)
+        return Handicap(self.labelling.classes, by_class - by_class.min())
+
+    def rank(
+        self,
+        case: "Prepared",
+        k: int,
+        allowed: Mask,
+        steering: Handicap | None = None,
+        *,
+        one_per: Integers | None = None,
+    ) -> Ranking:
+        """The k best patients, or the k best of another unit such as the case."""
+        units = self.space.catalogue.group if one_per is None else one_per
+        return nearest(
+            case.finder, case.vectors, k, one_per=units, allowed=allowed, handicap=steering
+        )
+
+    def nearest_with(self, case: "Prepared", label: int, allowed: Mask) -> Ranking:
+        having = np.flatnonzero(self._members[:, label])
+        classes = self.labelling.classes
+        holds = classes == having[0] if len(having) == 1 else self._members[:, label][classes]
+        return self.rank(case, 1, allowed & holds)
+
+    @cached_property
+    def _members(self) -> Mask:
+        return self.labelling.members(self.panel.names)
+
+    @cached_property
+    def _labelled(self) -> Mask:
+        return self.labelling.classes > 0
+
+    def _scores(self, descriptors: Array, judge: Judge) -> Floats:
+        if not judge.model:
+            return np.zeros((1, len(self.panel.names)))
+        space = self.space
+        scores = space.method.scores(descriptors, space.fitted, self.panel.shared, judge.model)
+        return scores.mean(axis=0, keepdims=True, dtype=np.float64)
+
+    def _vote(
+        self, finder: Finder, vectors: Floats, judge: Judge, among: Mask, k: int
+    ) -> tuple[Opinion, Integers]:
+        found = nearest(finder, vectors, k, one_per=self.space.catalogue.group, allowed=among)
+        positive = np.array([name == self.labelling.positive for name in self.panel.names])
+        cast = ballots(self._members[self.labelling.classes[found.ids]], positive)[None]
+        return judge.opinion(vote_scores(cast, judge.prior), cast), cast[0].astype(int)
+
+    def _doubt_about_vote(
+        self, case: "Prepared", judge: Judge, among: Mask, opinion: Opinion, votes: Integers
+    ) -> str | None:
+        if not votes.any():
+            return "no labelled case is left to vote"
+        if case.finder is not self.space.scan and (self.string_of or self.lookup.distance):
+            checked, _ = self._vote(self.space.scan, case.vectors, judge, among, VOTERS)
+            if self.lookup.distance != "minmax" and (checked.chosen != opinion.chosen).any():
+                return "this distance's vote differs from the min/max vote, which alone was checked"
+        return None
+
+    def _doubt(self, judge: Judge, stratum: int) -> str | None:
+        labels = self.labelling.names
+        if not labels:
+            return "the index has no labels"
+        if len(labels) == 1 and not self.labelling.several:
+            return f"every labelled case is {labels[0]}, so there is nothing to tell apart"
+        if judge.rare > 0.5 or not judge.known.any():
+            return "most labels have too few patients to learn from"
+        if judge.skilled[stratum].any():
+            return None
+        strata = self.space.catalogue.strata
+        kind = " ".join(strata[stratum]).strip() if len(strata) > 1 else ""
+        among = f" among {kind} images" if kind else ""
+        score, chance = judge.skill[stratum]
+        if np.isnan(score):
+            return f"too few patients with different labels{among} to check for skill"
+        measure = "best AUC" if self.labelling.several else "balanced accuracy"
+        return (
+            f"cross-validation shows no skill{among} beyond what luck explains "
+            f"({measure} {score:.2f}, chance {chance:.2f})"
+        )
+
+
+@dataclass(frozen=True)
+class Prepared:
+    subject: Subject
+    vectors: Floats
+    """One for each frame, after any feedback."""
+    finder: Finder

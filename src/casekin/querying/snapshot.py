@@ -1,0 +1,80 @@
+"""One generation of an index, opened for searching."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from casekin.arrays import Arrays
+from casekin.errors import CasekinError
+from casekin.judging.panel import Panel
+from casekin.methods import METHODS, NCD, method_named
+from casekin.ranking.labelling import Labelling
+from casekin.ranking.space import Space
+from casekin.store.bundles import part
+from casekin.store.catalogue import Catalogue
+from casekin.store.reader import Reader
+from casekin.store.records import Edition, Manifest
+
+
+@dataclass(frozen=True)
+class Trained:
+    """A method, ready to rank and to judge."""
+
+    space: Space
+    edition: Edition
+    panel: Panel
+    bundles: Mapping[str, Arrays] = field(repr=False)
+
+
+class Snapshot:
+    """It maps all its files at once, and so outlives their replacement by a writer."""
+
+    def __init__(self, reader: Reader, manifest: Manifest, model: str | None) -> None:
+        self.manifest = manifest
+        self.catalogue = (
+            Catalogue(reader.bundle(manifest.catalogue)) if manifest.catalogue else None
+        )
+        self._trained: dict[str, Trained] = {}
+        self._labellings: dict[str | None, Labelling] = {}
+        editions = reader.editions()
+        for name, state in manifest.methods.items():
+            if self.catalogue and state.bundles:
+                options: dict[str, Any] = dict(state.options)
+                if model and name == "deep":
+                    options["model"] = model
+                edition = editions[state.edition]
+                bundles = {role: reader.bundle(bundle) for role, bundle in state.bundles.items()}
+                space = Space(
+                    method_named(name, options),
+                    self.catalogue,
+                    reader.descriptors(edition),
+                    reader.bundle(edition.prepared),
+                    part(bundles["fit"], "fitted"),
+                    bundles["fit"]["covered"],
+                    [part(bundles["fit"], "shard")],
+                ).with_recent(bundles["recent"])
+                panel = Panel.from_arrays(bundles["panel"])
+                self._trained[name] = Trained(space, edition, panel, bundles)
+
+    @property
+    def methods(self) -> list[str]:
+        """The methods that can be searched, the default first. Empty for an empty index."""
+        return [name for name in METHODS if name in self._trained]
+
+    def trained(self, method: str) -> Trained:
+        name = "fmir" if method == NCD else method
+        if name not in METHODS:
+            choices = ", ".join([*METHODS, NCD])
+            raise CasekinError(f"There is no method '{name}'. Choose from {choices}.")
+        if name not in self._trained:
+            raise CasekinError(
+                f"This index holds {', '.join(self.methods) or 'no images'}, not {name}. "
+                f"Add it with `casekin index --methods {name}`."
+            )
+        return self._trained[name]
+
+    def labelling(self, positive: str | None = None) -> Labelling:
+        assert self.catalogue
+        if positive not in self._labellings:
+            self._labellings[positive] = Labelling.of(self.catalogue, positive=positive)
+        return self._labellings[positive]

@@ -1,0 +1,1 @@
+"""From a query's vectors to a list of cases, for every method."""

@@ -1,0 +1,140 @@
+"""One method's view of a generation: its vectors, and how far apart they usually lie."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from casekin.arrays import Array, Arrays, Floats, Integers, Mask
+from casekin.methods.protocol import Lookup, Method
+from casekin.neighbours import Finder, Scan, distances_between
+from casekin.ranking.listing import Merged, nearest
+from casekin.store.bundles import nest, part
+from casekin.store.catalogue import Catalogue
+from casekin.store.descriptors import Descriptors
+
+_ROWS_AT_A_TIME = 2048
+_REFERENCE_IMAGES = 300
+
+
+@dataclass(frozen=True)
+class Space:
+    method: Method
+    catalogue: Catalogue
+    descriptors: Descriptors
+    prepared: Arrays
+    fitted: Arrays
+    covered: Mask
+    """The images that this method has described."""
+    shards: Sequence[Arrays] = ()
+    """What `shard` made. Together they hold every covered image, and perhaps removed ones."""
+    reference: Arrays = field(default_factory=dict)
+    """What `measure_reference` made."""
+    _finders: dict[tuple[Lookup, int], tuple[Finder, Integers]] = field(
+        default_factory=dict, init=False
+    )
+
+    def with_recent(self, recent: Arrays) -> "Space":
+        """This space with the images added since its fit, and with its reference."""
+        shards = [shard for shard in (*self.shards, part(recent, "shard")) if shard]
+        reference = part(recent, "reference")
+        return replace(self, covered=recent["covered"], shards=shards, reference=reference)
+
+    def vectors(self, ids: Integers) -> Floats:
+        """These images' vectors, worked out from their descriptors."""
+        first = self.method.vectors(self.descriptors.read(ids[:_ROWS_AT_A_TIME]), self.fitted)
+        if len(ids) <= _ROWS_AT_A_TIME:
+            return first
+        vectors = np.empty((len(ids), first.shape[1]), np.float32)
+        vectors[:_ROWS_AT_A_TIME] = first
+        for start in range(_ROWS_AT_A_TIME, len(ids), _ROWS_AT_A_TIME):
+            rows = slice(start, start + _ROWS_AT_A_TIME)
+            vectors[rows] = self.vectors(ids[rows])
+        return vectors
+
+    def shard(self, ids: Integers) -> Arrays:
+        """Arrange these images' vectors for searching."""
+        vectors = self.vectors(ids)
+        scan = Scan(vectors, self.method.metric, ids=ids)
+        return nest({"scan": scan.arrays(), "own": self.method.arrange(vectors, ids)})
+
+    @cached_property
+    def scans(self) -> list[Scan]:
+        return [Scan.from_arrays(part(s, "scan"), self.method.metric) for s in self.shards]
+
+    @cached_property
+    def scan(self) -> Finder:
+        return _as_one(self.scans)
+
+    def finder(self, lookup: Lookup, classes: Integers) -> Finder:
+        key = (lookup, id(classes))
+        if key not in self._finders:
+            finders = [
+                self.method.finder(scan, part(shard, "own"), lookup, classes)
+                for scan, shard in zip(self.scans, self.shards, strict=True)
+            ]
+            # Holding on to `classes` keeps its id from being used again.
+            self._finders[key] = (_as_one(finders), classes)
+        return self._finders[key][0]
+
+    def without(self, groups: Sequence[int] | set[int], among: Mask) -> Mask:
+        allowed = among.copy()
+        for group in groups:
+            allowed[self.catalogue.members(group)] = False
+        return allowed
+
+    def closest(self, descriptors: Array, vectors: Floats, allowed: Mask) -> "Closest | None":
+        """The allowed image most like any of these frames."""
+        found = nearest(self.scan, vectors, 1, one_per=self.catalogue.group, allowed=allowed)
+        if not len(found):
+            return None
+        pair = np.concatenate([descriptors[found.frames], self.descriptors.read(found.ids)])
+        mine, theirs = self.method.profiles(pair, self.fitted)
+        gap = distances_between(mine, theirs[None], self.method.metric)
+        return Closest(int(found.ids[0]), float(found.distances[0]), float(gap[0, 0]))
+
+    def measure_reference(self) -> Arrays:
+        """How far a sample of the images lies from the nearest image of another patient."""
+        ids = self.by_content(self.covered & ~self.catalogue.blank)[:_REFERENCE_IMAGES]
+        rows, vectors = self.descriptors.read(ids), self.vectors(ids)
+        found = [
+            self.closest(row[None], vector[None], self.without([group], self.covered))
+            for row, vector, group in zip(rows, vectors, self.catalogue.group[ids], strict=True)
+        ]
+        return {
+            "distances": np.sort([closest.distance for closest in found if closest]),
+            "gaps": np.sort([closest.gap for closest in found if closest]),
+        }
+
+    def similarity(self, distances: Floats) -> list[float | None]:
+        """The share of indexed images whose best match is no closer than each distance."""
+        usual = self.reference["distances"]
+        if not len(usual):
+            return [None] * len(distances)
+        return (1 - usual.searchsorted(distances) / len(usual)).tolist()
+
+    def is_strange(self, closest: "Closest") -> bool:
+        """Whether a query lies much further from its nearest image than indexed images do."""
+        gaps = self.reference["gaps"]
+        if not len(gaps):
+            return False
+        lower, upper, top = gaps[(np.array([0.25, 0.75, 0.99]) * (len(gaps) - 1)).astype(int)]
+        return bool(closest.gap > max(upper + 3 * (upper - lower), 1.1 * top))
+
+    def by_content(self, among: Mask) -> Integers:
+        """These images in an order that depends on their pixels alone."""
+        ids = np.flatnonzero(among)
+        return ids[np.argsort(self.catalogue.digest[ids], kind="stable")]
+
+
+@dataclass(frozen=True)
+class Closest:
+    id: int
+    distance: float
+    gap: float
+    """The distance between the two images' profiles."""
+
+
+def _as_one(finders: Sequence[Finder]) -> Finder:
+    return finders[0] if len(finders) == 1 else Merged(finders)

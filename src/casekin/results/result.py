@@ -1,0 +1,89 @@
+"""What a search gives back."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, is_dataclass
+from typing import Any
+
+from casekin.box import Box
+from casekin.images import Frame
+from casekin.judging.judge import TrackRecord
+
+
+@dataclass(frozen=True)
+class Match:
+    """An indexed case, shown by its best image."""
+
+    id: int
+    path: str
+    frame: int
+    distance: float
+    similarity: float | None
+    """The share of indexed images whose best match from another patient is no closer than this."""
+    label: str | None
+    patient: str | None
+    columns: Mapping[str, str]
+    width: int
+    height: int
+    box: Box | None = None
+    """The region that matched."""
+    thumbnail: bytes = field(default=b"", repr=False)
+    """A JPEG of the part of the image that is `shown`."""
+    shown: Box | None = field(default=None, repr=False)
+
+
+@dataclass(frozen=True)
+class Answer:
+    label: str | None = None
+    """The label that the image speaks for most. Several findings are joined by "|"."""
+    probabilities: Mapping[str, float] = field(default_factory=dict)
+    """Calibrated on this collection, highest first. Empty where they cannot be trusted."""
+    withheld: str | None = None
+    """Why no label is suggested."""
+    base_rates: Mapping[str, float] = field(default_factory=dict)
+    """How common each label is: what its probability would be without looking at the image."""
+    track_record: Mapping[str, TrackRecord] = field(default_factory=dict)
+    """For each suggested label."""
+    votes: Mapping[str, int] | None = None
+    """Among the k nearest labelled patients, for a method that votes."""
+    rivals: list[Match] = field(default_factory=list)
+    """The nearest case of each competing label."""
+
+
+@dataclass(frozen=True)
+class Area:
+    """A place to look."""
+
+    box: Box
+    score: float
+    similar: list[Match] = field(default_factory=list)
+    """The most similar outlined lesions."""
+
+
+@dataclass(frozen=True)
+class Result:
+    query: str
+    method: str
+    results: list[Match]
+    answer: Answer
+    ranking: str = "visual"
+    """"learned" where labels steered the list."""
+    frame: int = 0
+    """The frame of the query that is shown, and that `region` and `areas` lie in."""
+    region: Box | None = None
+    areas: list[Area] | None = None
+    notes: list[str] = field(default_factory=list)
+    picture: Frame | None = field(default=None, repr=False, compare=False)
+    """That frame. None if the query is an indexed image whose file cannot be read."""
+
+    def to_json(self) -> dict[str, Any]:
+        """Plain dicts and lists, without pictures."""
+        return as_json(self)
+
+
+def as_json(value: Any) -> Any:
+    """Dataclasses become dicts of the fields that they print."""
+    if is_dataclass(value):
+        return {f.name: as_json(getattr(value, f.name)) for f in fields(value) if f.repr}
+    if isinstance(value, Mapping):
+        return {key: as_json(item) for key, item in value.items()}
+    return [as_json(item) for item in value] if isinstance(value, list | tuple) else value

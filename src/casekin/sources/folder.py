@@ -1,0 +1,68 @@
+"""A folder, or a single file, on a disk."""
+
+import os
+import stat
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import xxhash
+
+from casekin.images import Image, read_image
+from casekin.sources.protocol import Entry, Listing, Skipped, Survey
+
+_CHUNK = 1 << 20
+
+
+@dataclass(frozen=True)
+class Folder:
+    root: str
+
+    def listing(self, leave_out: Callable[[str], bool]) -> Listing:
+        listing = Listing([])
+        visited = set()
+        # Links wait until last, so that a folder is listed under its own name where it has one.
+        pending, links = [self.root], []
+        while pending or links:
+            path = pending.pop() if pending else links.pop()
+            try:
+                status = os.stat(path)  # noqa: PTH116 - pathlib would double the time
+                if stat.S_ISREG(status.st_mode):
+                    listing.entries.append(Entry(path, status.st_size, status.st_mtime_ns))
+                elif stat.S_ISDIR(status.st_mode) and not leave_out(path):
+                    real = os.path.realpath(path)
+                    if real not in visited:
+                        visited.add(real)
+                        for child in _children(path):
+                            linked = child.is_symlink() and os.path.isdir(child)  # noqa: PTH112
+                            (links if linked else pending).append(child.path)
+            except OSError as error:
+                listing.unseen.append(Skipped(path, error.strerror or str(error)))
+        return listing
+
+    def survey(self, path: str) -> Survey:
+        image = read_image(path)
+        return Survey(image.header, image.frames)
+
+    def read(self, path: str) -> Image:
+        return read_image(path)
+
+    def content(self, path: str, limit: int = -1) -> bytes | None:
+        digest = xxhash.xxh3_128()
+        try:
+            with Path(path).open("rb") as file:
+                while chunk := file.read(_CHUNK if limit < 0 else limit - file.tell()):
+                    digest.update(chunk)
+        except OSError:
+            return None
+        return digest.digest()
+
+    def lacks(self, path: str) -> bool:
+        return not os.path.exists(path)  # noqa: PTH110 - Path.exists raises without permission
+
+
+def _children(folder: str) -> list[os.DirEntry[str]]:
+    """Last name first, without hidden folders such as .git."""
+    with os.scandir(folder) as children:
+        shown = [c for c in children if not (c.name[0] == "." and c.is_dir(follow_symlinks=False))]
+    return sorted(shown, key=lambda child: child.name, reverse=True)

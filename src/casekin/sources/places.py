@@ -1,0 +1,38 @@
+"""Naming sources and files, and telling which lies in which."""
+
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+
+def absolute(place: str | os.PathLike[str]) -> str:
+    """One spelling for each source or file. A linked file keeps its own name."""
+    path = Path(place).expanduser()
+    return str(path.resolve() if path.is_dir() else path.parent.resolve() / path.name)
+
+
+class Places:
+    """A set of files, folders and URLs."""
+
+    def __init__(self, places: Iterable[str]) -> None:
+        self._places = dict.fromkeys(places)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._places)
+
+    def __contains__(self, place: str) -> bool:
+        return place in self._places
+
+    def holding(self, path: str) -> str | None:
+        """The outermost of the places that is `path` or has it somewhere below."""
+        found = path if path in self._places else None
+        end = len(path)
+        while (end := max(path.rfind("/", 0, end), path.rfind(os.sep, 0, end))) >= 0:
+            # A drive's root keeps its slash.
+            for above in (path[:end], path[: end + 1]):
+                if above in self._places:
+                    found = above
+        return found
+
+    def outermost(self) -> list[str]:
+        return [place for place in self._places if self.holding(place) == place]

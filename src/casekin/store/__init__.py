@@ -1,0 +1,1 @@
+"""The index on disk. docs/index-format.md describes the folder."""

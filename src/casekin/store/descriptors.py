@@ -1,0 +1,85 @@
+"""One method's descriptors: rows of one width in segment files, each at its image's id."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import groupby
+from pathlib import Path
+
+import numpy as np
+
+from casekin.arrays import Array, Integers
+from casekin.store.bundles import owner_only
+
+SEGMENT_ROWS = 1 << 16
+
+
+@dataclass(frozen=True)
+class Descriptors:
+    """Rows are read, not mapped, so that a pass over a million leaves none of them resident."""
+
+    folder: Path
+    dtype: str
+    width: int
+
+    def read(self, ids: Integers) -> Array:
+        rows = np.empty((len(ids), self.width), self.dtype)
+        for path, runs in self._runs(ids):
+            with path.open("rb") as file:
+                for offset, span in runs:
+                    file.seek(offset)
+                    if file.readinto(rows[span].data) != rows[span].nbytes:
+                        raise OSError(f"{path} is cut short")
+        return rows
+
+    def write(self, ids: Integers, rows: Array) -> None:
+        rows = np.ascontiguousarray(rows, self.dtype)
+        self.folder.mkdir(mode=0o700, exist_ok=True)
+        for path, runs in self._runs(ids):
+            with open(path, "r+b", opener=owner_only) as file:
+                for offset, span in runs:
+                    file.seek(offset)
+                    file.write(rows[span].data)
+                file.flush()
+                os.fsync(file.fileno())
+
+    def erase(self, ids: Integers) -> None:
+        for some in np.array_split(ids, len(ids) // 1024 + 1):
+            self.write(some, np.zeros((len(some), self.width), self.dtype))
+
+    def cut(self, end: int) -> None:
+        """Drop the rows from id `end` on, which a run wrote but never committed."""
+        for path in self.folder.glob("*.rows"):
+            keep = max(0, end - int(path.stem) * SEGMENT_ROWS) * self._row_bytes
+            if path.stat().st_size > keep:
+                os.truncate(path, keep)
+
+    @property
+    def _row_bytes(self) -> int:
+        return self.width * np.dtype(self.dtype).itemsize
+
+    def _runs(self, ids: Integers) -> Iterator[tuple[Path, Iterator[tuple[int, slice]]]]:
+        """Each segment, with the byte offset and the place in `ids` of each run of ids in it."""
+        ids = np.asarray(ids, np.int64)
+        starts = np.flatnonzero((np.diff(ids, prepend=-2) != 1) | (ids % SEGMENT_ROWS == 0))
+        ends = [*starts[1:].tolist(), len(ids)]
+        runs = sorted(zip(ids[starts].tolist(), starts.tolist(), ends, strict=False))
+        for segment, within in groupby(runs, lambda run: run[0] // SEGMENT_ROWS):
+            yield (
+                self.folder / f"{segment:05}.rows",
+                ((i % SEGMENT_ROWS * self._row_bytes, slice(a, b)) for i, a, b in within),
+            )
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Some images' descriptors as `Rows`, read when they are asked for."""
+
+    descriptors: Descriptors
+    ids: Integers
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def __getitem__(self, rows: slice | Integers, /) -> Array:
+        return self.descriptors.read(self.ids[rows])

@@ -1,0 +1,121 @@
+"""The index's folder and its database: making them, checking them, connecting."""
+
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from casekin.errors import CasekinError
+
+FORMAT_VERSION = 1
+DATABASE = "casekin.sqlite"
+LOCK = "writer.lock"
+
+_UNFINISHED = "unfinished.sqlite"
+_SCHEMA = f"""
+CREATE TABLE state (name TEXT PRIMARY KEY, json TEXT NOT NULL);
+CREATE TABLE files (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, path BLOB NOT NULL, root BLOB NOT NULL,
+    size INTEGER, modified INTEGER, role TEXT, fields TEXT, series TEXT, position REAL,
+    frames INTEGER, content BLOB, images INTEGER, editions TEXT, columns TEXT);
+CREATE INDEX files_by_path ON files (path);
+CREATE TABLE images (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, file INTEGER NOT NULL, frame INTEGER,
+    width INTEGER, height INTEGER, digest BLOB, blank INTEGER, crop TEXT);
+CREATE INDEX images_by_file ON images (file);
+CREATE TABLE thumbnails (image INTEGER PRIMARY KEY, jpeg BLOB);
+CREATE TABLE editions (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, method TEXT, identity TEXT, prepared TEXT,
+    prepared_for INTEGER, dtype TEXT, width INTEGER);
+CREATE TABLE details (
+    image INTEGER, edition INTEGER, name TEXT, data BLOB, PRIMARY KEY (image, edition, name));
+CREATE TABLE erasures (image INTEGER PRIMARY KEY);
+PRAGMA user_version = {FORMAT_VERSION};
+PRAGMA journal_mode = WAL;
+"""
+
+
+@dataclass(frozen=True)
+class IndexFolder:
+    path: Path
+
+    @property
+    def exists(self) -> bool:
+        return (self.path / DATABASE).is_file()
+
+    @property
+    def bundles(self) -> Path:
+        return self.path / "bundles"
+
+    @property
+    def descriptors(self) -> Path:
+        return self.path / "descriptors"
+
+    def size(self) -> int:
+        total = 0
+        for path in self.path.rglob("*"):
+            with suppress(FileNotFoundError):  # a writer may be tidying
+                total += path.stat().st_size
+        return total
+
+    def require(self) -> None:
+        if not self.exists:
+            raise CasekinError(
+                f"There is no index at {self.path}. Make one with `casekin index FOLDER`, "
+                "or name another with --index."
+            )
+
+    def check_usable(self) -> None:
+        """Refuse a folder that holds something else: we would lock others out of it."""
+        if self.exists or not self.path.exists():
+            return
+        ours = (LOCK, _UNFINISHED, self.bundles.name, self.descriptors.name, ".gitignore")
+        names = [p.name for p in self.path.iterdir()] if self.path.is_dir() else None
+        if names is None or (
+            names and not (LOCK in names and all(n.startswith(ours) for n in names))
+        ):
+            raise CasekinError(
+                f"{self.path} is not an index and not an empty folder. Name another with --index."
+            )
+
+    def create(self) -> None:
+        """Lay out an empty index, under the writer's lock. The database appears last and whole."""
+        self.path.chmod(0o700)
+        (self.path / ".gitignore").touch(0o600)
+        (self.path / ".gitignore").write_text("*\n")
+        for folder in (self.bundles, self.descriptors):
+            folder.mkdir(mode=0o700, exist_ok=True)
+        for leftover in self.path.glob(f"{_UNFINISHED}*"):
+            leftover.unlink()
+        unfinished = self.path / _UNFINISHED
+        unfinished.touch(0o600)
+        with closing(sqlite3.connect(unfinished)) as database:
+            database.executescript("PRAGMA journal_mode = OFF;" + _SCHEMA)
+        unfinished.rename(self.path / DATABASE)
+
+    @contextmanager
+    def connect(self) -> Iterator[sqlite3.Connection]:
+        self.require()
+        # On read-only media SQLite cannot make its shared-memory file, and nobody can write.
+        mode = "mode=rw" if os.access(self.path, os.W_OK) else "immutable=1"
+        address = f"{(self.path / DATABASE).as_uri()}?{mode}"
+        try:
+            with closing(
+                sqlite3.connect(address, uri=True, timeout=30, isolation_level=None)
+            ) as database:
+                database.execute("PRAGMA trusted_schema = OFF")
+                self._check_version(database.execute("PRAGMA user_version").fetchone()[0])
+                yield database
+        except (sqlite3.IntegrityError, sqlite3.ProgrammingError):
+            raise
+        except sqlite3.DatabaseError as error:
+            raise CasekinError(f"The index at {self.path} cannot be used: {error}.") from error
+
+    def _check_version(self, version: int) -> None:
+        if version > FORMAT_VERSION:
+            raise CasekinError(
+                f"The index at {self.path} has format version {version}, which is newer than this "
+                f"casekin's ({FORMAT_VERSION}). Upgrade casekin to open it."
+            )

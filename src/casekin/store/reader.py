@@ -1,0 +1,135 @@
+"""Reading the index. A reader sees one generation, whatever a writer does meanwhile."""
+
+import json
+import os
+import sqlite3
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from casekin.arrays import Array, Arrays
+from casekin.box import Box
+from casekin.errors import CasekinError
+from casekin.store.bundles import read_bundle
+from casekin.store.descriptors import Descriptors
+from casekin.store.folder import IndexFolder
+from casekin.store.records import Edition, FileRecord, Manifest, MethodState, Record
+
+FILE_COLUMNS = (
+    "path, root, size, modified, role, fields, series, position, frames, content, images, editions"
+)
+_IMAGE_ROW = np.dtype(
+    [("id", "i8"), ("file", "i8"), ("frame", "i4"), ("width", "i4"), ("height", "i4"),
+     ("digest", "V8"), ("blank", "?")]
+)  # fmt: skip
+
+
+class Reader:
+    def __init__(self, folder: IndexFolder, database: sqlite3.Connection) -> None:
+        self.folder = folder
+        self._database = database
+
+    def state(self, name: str) -> Any:
+        row = self._database.execute("SELECT json FROM state WHERE name = ?", (name,)).fetchone()
+        return row and json.loads(row[0])
+
+    def manifest(self) -> Manifest:
+        stored = self.state("manifest") or {}
+        methods = {name: MethodState(**s) for name, s in stored.pop("methods", {}).items()}
+        return Manifest(**stored, methods=methods)
+
+    def editions(self) -> dict[int, Edition]:
+        rows = self._database.execute("SELECT * FROM editions ORDER BY id")
+        return {row[0]: Edition(*row) for row in rows}
+
+    def descriptors(self, edition: Edition) -> Descriptors:
+        return Descriptors(
+            self.folder.descriptors / f"{edition.id:d}", edition.dtype, edition.width
+        )
+
+    def bundle(self, name: str) -> Arrays:
+        try:
+            return read_bundle(self.folder.bundles / name)
+        except ValueError as error:
+            raise CasekinError(
+                f"The index at {self.folder.path} is damaged: bundles/{name} cannot be read. "
+                "Copy it again, or run `casekin index --rebuild`."
+            ) from error
+
+    def files(self) -> list[FileRecord]:
+        # Most of these values repeat, and a million records should share them.
+        decode_root = cache(os.fsdecode)
+        decode_editions = cache(lambda text: tuple(json.loads(text)))
+        no_fields: dict[str, str] = {}
+        files = []
+        for row in self._database.execute(f"SELECT {FILE_COLUMNS}, id FROM files ORDER BY id"):
+            file = FileRecord(*row)
+            file.path, file.root = os.fsdecode(row[0]), decode_root(row[1])
+            file.role = sys.intern(file.role)
+            file.fields = no_fields if row[5] == "{}" else _shared(json.loads(row[5]))
+            file.editions = decode_editions(row[11])
+            files.append(file)
+        return files
+
+    def published_columns(self) -> dict[int, dict[str, str]]:
+        """The columns of each searchable file, by its id."""
+        rows = self._database.execute("SELECT id, columns FROM files WHERE columns IS NOT NULL")
+        return {file: _shared(json.loads(columns)) for file, columns in rows}
+
+    def images(self) -> Array:
+        """Every stored image, published or not, as a structured array in the order of its id."""
+        query = "SELECT id, file, frame, width, height, digest, blank FROM images ORDER BY id"
+        return np.fromiter(self._database.execute(query), _IMAGE_ROW)
+
+    def records(self, ids: Iterable[int]) -> list[Record]:
+        query = (
+            "SELECT path, root, frame, frames, width, height, crop, columns FROM images "
+            "JOIN files ON files.id = file WHERE images.id = ? AND columns IS NOT NULL"
+        )
+        records = []
+        for image in map(int, ids):
+            path, root, frame, frames, width, height, crop, columns = self._one(query, image)
+            place = (os.fsdecode(path), os.fsdecode(root), frame, frames)
+            shape = (width, height, Box(*json.loads(crop)))
+            records.append(Record(image, *place, *shape, json.loads(columns)))
+        return records
+
+    def images_of(self, path: str) -> list[int]:
+        """The published images of a file, in the order of their frames."""
+        query = (
+            "SELECT images.id FROM files JOIN images ON files.id = file "
+            "WHERE path = ? AND columns IS NOT NULL ORDER BY frame"
+        )
+        return [image for (image,) in self._database.execute(query, (os.fsencode(path),))]
+
+    def thumbnail(self, image: int) -> bytes:
+        return self._one("SELECT jpeg FROM thumbnails WHERE image = ?", int(image))[0]
+
+    def detail(self, image: int, edition: int, name: str) -> bytes:
+        query = "SELECT data FROM details WHERE image = ? AND edition = ? AND name = ?"
+        return self._one(query, int(image), edition, name)[0]
+
+    def _one(self, query: str, image: int, *rest: object) -> Any:
+        row = 0 <= image < 2**63 and self._database.execute(query, (image, *rest)).fetchone()
+        if not row:
+            raise NoSuchImage(f"The index holds no image with id {image}.")
+        return row
+
+
+class NoSuchImage(CasekinError):
+    """The id names no image, or one that has been removed."""
+
+
+@contextmanager
+def reading(folder: IndexFolder) -> Iterator[Reader]:
+    with folder.connect() as database:
+        database.execute("BEGIN")
+        yield Reader(folder, database)
+
+
+def _shared(fields: dict[str, str]) -> dict[str, str]:
+    return {sys.intern(name): sys.intern(value) for name, value in fields.items()}

@@ -1,0 +1,187 @@
+"""Changing the index. Work is saved as it goes, but searches see none of it until `publish`."""
+
+import json
+import os
+import secrets
+import shutil
+import sqlite3
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from casekin.arrays import Array, Arrays
+from casekin.errors import CasekinError
+from casekin.store.bundles import write_bundle
+from casekin.store.folder import LOCK, IndexFolder
+from casekin.store.reader import FILE_COLUMNS, Reader
+from casekin.store.records import DescribedImage, Edition, FileRecord, Manifest, Picture
+
+
+class Writer(Reader):
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        self._database.execute("BEGIN IMMEDIATE")
+        with self._database:
+            yield
+
+    def set_state(self, name: str, value: Any) -> None:
+        self._database.execute("REPLACE INTO state VALUES (?, ?)", (name, json.dumps(value)))
+
+    def next_image(self) -> int:
+        """The id that the next image will get. Ids are never used twice."""
+        query = "SELECT coalesce(max(seq), 0) + 1 FROM sqlite_sequence WHERE name = 'images'"
+        return self._database.execute(query).fetchone()[0]
+
+    def save_file(self, file: FileRecord) -> None:
+        """Store a new record, giving it its id, or update a stored one."""
+        row = (
+            os.fsencode(file.path), os.fsencode(file.root), file.size, file.modified, file.role,
+            json.dumps(dict(file.fields)), file.series, file.position, file.frames, file.content,
+            file.images, json.dumps(file.editions),
+        )  # fmt: skip
+        slots = ", ".join("?" * len(row))
+        if file.id:
+            update = f"UPDATE files SET ({FILE_COLUMNS}) = ({slots}) WHERE id = ?"
+            self._database.execute(update, (*row, file.id))
+        else:
+            file.id = self._insert(f"INSERT INTO files ({FILE_COLUMNS}) VALUES ({slots})", row)
+
+    def save_bundle(self, arrays: Arrays) -> str:
+        name = f"{secrets.token_hex(8)}.arrays"
+        write_bundle(self.folder.bundles / name, arrays)
+        return name
+
+    def add_edition(
+        self, method: str, identity: str, prepared: Arrays, prepared_for: int, example: Array
+    ) -> Edition:
+        row = (method, identity, self.save_bundle(prepared), prepared_for)
+        shape = (example.dtype.str, len(example))
+        number = self._insert("INSERT INTO editions VALUES (NULL, ?, ?, ?, ?, ?, ?)", row + shape)
+        return Edition(number, *row, *shape)
+
+    def save_images(self, batch: Sequence[tuple[FileRecord, Sequence[DescribedImage]]]) -> None:
+        """Store these files' descriptions, all or none. Descriptors reach the disk first."""
+        rows: dict[int, dict[int, Array]] = defaultdict(dict)
+        with self.transaction():
+            for file, images in batch:
+                query = "SELECT frame, id FROM images WHERE file = ?"
+                stored = dict(self._database.execute(query, (file.id,))) if file.images else {}
+                for described in images:
+                    picture = described.picture
+                    image = stored.get(picture.frame) or self._add_image(file, picture)
+                    for edition, descriptor in described.descriptors.items():
+                        rows[edition][image] = descriptor
+                        self._database.executemany(
+                            "REPLACE INTO details VALUES (?, ?, ?, ?)",
+                            [(image, edition, *d) for d in described.details[edition].items()],
+                        )
+                if images:
+                    file.images = len(images)
+                    file.editions = tuple(sorted({*file.editions, *images[0].descriptors}))
+                self.save_file(file)
+            editions = self.editions()
+            for edition, by_image in rows.items():
+                self.descriptors(editions[edition]).write(
+                    np.array(list(by_image)), np.stack(list(by_image.values()))
+                )
+
+    def publish(
+        self,
+        manifest: Manifest,
+        columns: Iterable[tuple[FileRecord, Mapping[str, str]]],
+        *,
+        dropped: Sequence[FileRecord],
+        emptied: Sequence[FileRecord],
+    ) -> None:
+        """Make a new generation current. `emptied` files lose their images but stay known."""
+        with self.transaction():
+            for file in (*dropped, *emptied):
+                self._delete_images(file)
+            self._database.executemany("DELETE FROM files WHERE id = ?", [(f.id,) for f in dropped])
+            self._database.executemany(
+                "UPDATE files SET columns = :text WHERE id = :id AND columns IS NOT :text",
+                ({"text": json.dumps(dict(cells)), "id": file.id} for file, cells in columns),
+            )
+            for edition in self.editions().values():
+                state = manifest.methods.get(edition.method)
+                if state and edition.id < state.edition:
+                    self._database.execute("DELETE FROM editions WHERE id = ?", (edition.id,))
+                    self._database.execute("DELETE FROM details WHERE edition = ?", (edition.id,))
+            self.set_state("manifest", asdict(manifest))
+        self.tidy()
+
+    def tidy(self) -> None:
+        """Erase what no generation needs. A run that was killed leaves this to the next."""
+        editions = self.editions()
+        erased = np.array([i for (i,) in self._database.execute("SELECT image FROM erasures")], int)
+        for descriptors in map(self.descriptors, editions.values()):
+            descriptors.erase(erased)
+            descriptors.cut(self.next_image())
+        for folder in self.folder.descriptors.iterdir():
+            if folder.name not in map(str, editions):
+                shutil.rmtree(folder, ignore_errors=True)
+
+        manifest = self.manifest()
+        needed = {manifest.catalogue, *(edition.prepared for edition in editions.values())}
+        needed.update(name for s in manifest.methods.values() for name in s.bundles.values())
+        for path in self.folder.bundles.glob("*.arrays"):
+            if path.name not in needed:
+                # Windows keeps a file that a reader has mapped.
+                with suppress(PermissionError):
+                    path.unlink()
+        if len(erased):
+            self._database.execute("DELETE FROM erasures")
+            # The log still holds the deleted pages.
+            self._database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
+    def _add_image(self, file: FileRecord, picture: Picture) -> int:
+        row = (
+            file.id, picture.frame, picture.width, picture.height,
+            picture.digest.to_bytes(8, "little"), picture.blank, json.dumps(picture.crop),
+        )  # fmt: skip
+        image = self._insert("INSERT INTO images VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", row)
+        self._database.execute("INSERT INTO thumbnails VALUES (?, ?)", (image, picture.thumbnail))
+        return image
+
+    def _delete_images(self, file: FileRecord) -> None:
+        its_images = "SELECT id FROM images WHERE file = ?"
+        for statement in (
+            f"INSERT INTO erasures {its_images}",
+            f"DELETE FROM thumbnails WHERE image IN ({its_images})",
+            f"DELETE FROM details WHERE image IN ({its_images})",
+            "DELETE FROM images WHERE file = ?",
+            "UPDATE files SET images = 0, editions = '[]', columns = NULL WHERE id = ?",
+        ):
+            self._database.execute(statement, (file.id,))
+
+    def _insert(self, statement: str, row: tuple[object, ...]) -> int:
+        number = self._database.execute(statement, row).lastrowid
+        assert number is not None
+        return number
+
+
+@contextmanager
+def writing(folder: IndexFolder, *, new: bool = False) -> Iterator[Writer]:
+    """Become the one writer of an index, or of a `new` one."""
+    from filelock import FileLock, Timeout
+
+    busy = CasekinError(f"Another casekin is writing to {folder.path}. Try again when it is done.")
+    with ExitStack() as stack:
+        folder.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        try:
+            stack.enter_context(FileLock(folder.path / LOCK, timeout=0, mode=0o600))
+        except Timeout:
+            raise busy from None
+        if new:
+            if folder.exists:
+                raise busy
+            folder.create()
+        database: sqlite3.Connection = stack.enter_context(folder.connect())
+        database.executescript("PRAGMA secure_delete = ON; PRAGMA synchronous = FULL;")
+        writer = Writer(folder, database)
+        writer.tidy()
+        yield writer
