@@ -43,7 +43,8 @@ def test_solid_regions_on_zero_are_a_mask(labels):
 def test_scans_noise_phantoms_and_blanks_are_not_masks(scan):
     noise = np.random.default_rng(0).random((100, 100))
     phantom = np.kron(np.array([[0, 80], [160, 240]], np.uint8), np.ones((50, 50), np.uint8))
-    for values in (scan, noise > 0.5, noise > 0.99, phantom, phantom * 0):
+    glow = (6 * np.exp(-(((np.mgrid[:300, :300] - 150) / 90) ** 2).sum(axis=0))).astype(np.uint16)
+    for values in (scan, glow, noise > 0.5, noise > 0.99, phantom, phantom * 0):
         assert not frame(values).looks_like_mask
 
 

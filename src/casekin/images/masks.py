@@ -13,12 +13,13 @@ def looks_like_mask(stored: Array) -> bool:
     """Whether solid regions, of a shade or two or of small whole numbers, lie on a zero ground."""
     if not _are_labels(thinned(stored)) or not _are_labels(stored):
         return False
-    labels = stored.max(axis=2) if stored.ndim == 3 else stored
-    edges = np.count_nonzero(labels[1:] != labels[:-1])
-    edges += np.count_nonzero(labels[:, 1:] != labels[:, :-1])
-    # The faint noise in an all but empty slice has few values too, but forms no solid region.
+    labels = (stored.max(axis=2) if stored.ndim == 3 else stored).astype(np.float32)
+    changes = (np.diff(labels, axis=axis) for axis in (0, 1))
+    edges = np.abs(np.concatenate([change[change != 0] for change in changes]))
     marked = np.count_nonzero(labels)
-    return bool(0 < marked < labels.size and edges < marked / 2 and edges < labels.size / 10)
+    # A faint slice has few values too, but they are scattered as noise, or rise in gentle steps.
+    solid = 0 < marked < labels.size and len(edges) < min(marked / 2, labels.size / 10)
+    return bool(solid and (labels.max() < _MOST_SHADES or np.mean(edges > 1) > 0.25))
 
 
 def _are_labels(values: Array) -> bool:
