@@ -1,4 +1,4 @@
-"""DINOv2 as an ONNX graph with 8-bit matrix products, built from the published weights."""
+"""DINOv2 as an ONNX graph with integer matrix products, built from the published weights."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -8,85 +8,124 @@ from onnx import TensorProto, helper, numpy_helper
 
 from casekin.arrays import Array, Arrays, Floats
 
-PATCH = 14
 HEAD_WIDTH = 64
 EPSILON = 1e-6
-MEAN = np.array([0.485, 0.456, 0.406])
-DEVIATION = np.array([0.229, 0.224, 0.225])
+CHANNEL_MEANS = np.array([0.485, 0.456, 0.406])
+CHANNEL_DEVIATIONS = np.array([0.229, 0.224, 0.225])
+LARGEST_CODE = 64
+"""CPUs without VNNI add two products in 16 bits, and 2 × 255 × 64 is the most that fits."""
 
-
-class _Graph:
-    def __init__(self) -> None:
-        self.nodes: list[Any] = []
-        self.constants: list[Any] = []
-
-    def constant(self, value: Array) -> str:
-        name = f"constant{len(self.constants)}"
-        value = value.astype(np.float32) if value.dtype.kind == "f" else value
-        self.constants.append(numpy_helper.from_array(value, name))
-        return name
-
-    def add(self, operator: str, *inputs: str | Array, output: str = "", **attributes: Any) -> str:
-        domain, _, operator = operator.rpartition(".")
-        output = output or f"{operator}{len(self.nodes)}"
-        names = [each if isinstance(each, str) else self.constant(each) for each in inputs]
-        self.nodes.append(helper.make_node(operator, names, [output], domain=domain, **attributes))
-        return output
-
-    def linear(self, tokens: str, weight: Floats, bias: Floats) -> str:
-        scale = np.maximum(np.abs(weight).max(axis=1), 1e-12) / 127
-        codes = np.rint(weight.T / scale).astype(np.int8)
-        return self.add("com.microsoft.DynamicQuantizeMatMul", tokens, codes, scale, "", bias)
+Affine = tuple[Floats, Floats]
+"""A layer's weight (outputs first) and its bias."""
 
 
 def build_graph(weights: Arrays, *, side: int, layers: Sequence[int]) -> bytes:
+    """The encoder for images of `side` pixels square, as far as the last of `layers` (from 1).
+
+    Its input, `patches`, is uint8 (1, patches, 14 × 14 × 3). It has an output for each of
+    `layers`: the class token and then the patch tokens, through the final norm. It takes one
+    image, since images in a batch would share their quantisation and so alter each other.
+    """
     graph = _Graph()
-
-    def pair(name: str) -> tuple[Floats, Floats]:
-        return weights[f"{name}.weight"], weights[f"{name}.bias"]
-
-    def norm(tokens: str, name: str, output: str = "") -> str:
-        return graph.add("LayerNormalization", tokens, *pair(name), epsilon=EPSILON, output=output)
-
-    grid = side // PATCH
-    kernel, bias = pair("embeddings.patch_embeddings.projection")
-    width = len(bias)
-    kernel = kernel.transpose(0, 2, 3, 1) / DEVIATION
-    bias = bias - (kernel * MEAN).sum(axis=(1, 2, 3))
-    positions = weights["embeddings.position_embeddings"][0]
-    stored = round((len(positions) - 1) ** 0.5)
-    resample = _bicubic(stored, grid)
-    places = np.kron(resample, resample) @ positions[1:]
-    tokens = graph.add("Cast", "patches", to=TensorProto.FLOAT)
-    tokens = graph.add("MatMul", tokens, kernel.reshape(width, -1).T / 255)
-    tokens = graph.add("Add", tokens, places + bias)
-    tokens = graph.add("Concat", weights["embeddings.cls_token"] + positions[0], tokens, axis=1)
+    kernel, bias = _affine(weights, "embeddings.patch_embeddings.projection")
+    width, grid = len(bias), side // kernel.shape[-1]
+    tokens = _embed(graph, weights, grid)
     for layer in range(1, max(layers) + 1):
         block = f"encoder.layer.{layer - 1}"
-        normed = norm(tokens, f"{block}.norm1")
-        parts = [
-            graph.linear(normed, *pair(f"{block}.attention.attention.{part}"))
-            for part in ("query", "key", "value")
-        ]
-        mixed = graph.add("com.microsoft.MultiHeadAttention", *parts, num_heads=width // HEAD_WIDTH)
-        weight, bias = pair(f"{block}.attention.output.dense")
-        gain = weights[f"{block}.layer_scale1.lambda1"]
-        tokens = graph.add("Add", tokens, graph.linear(mixed, weight * gain[:, None], bias * gain))
-        hidden = graph.linear(norm(tokens, f"{block}.norm2"), *pair(f"{block}.mlp.fc1"))
-        hidden = graph.add("com.microsoft.Gelu", hidden)
-        weight, bias = pair(f"{block}.mlp.fc2")
-        gain = weights[f"{block}.layer_scale2.lambda1"]
-        tokens = graph.add("Add", tokens, graph.linear(hidden, weight * gain[:, None], bias * gain))
+        tokens = graph.node("Add", tokens, _attend(graph, weights, block, tokens))
+        tokens = graph.node("Add", tokens, _feed_forward(graph, weights, block, tokens))
         if layer in layers:
-            norm(tokens, "layernorm", output=f"layer{layer}")
-    value = helper.make_tensor_value_info
-    inputs = [value("patches", TensorProto.UINT8, [1, grid**2, 3 * PATCH**2])]
-    outputs = [value(f"layer{n}", TensorProto.FLOAT, [1, 1 + grid**2, width]) for n in layers]
-    return helper.make_model(
-        helper.make_graph(graph.nodes, "dinov2", inputs, outputs, graph.constants),
-        opset_imports=[helper.make_opsetid("", 17), helper.make_opsetid("com.microsoft", 1)],
-        ir_version=8,
-    ).SerializeToString()
+            graph.output(graph.norm(tokens, _affine(weights, "layernorm")), [1, 1 + grid**2, width])
+    patches = [1, grid**2, kernel[0].size]
+    return graph.serialise(helper.make_tensor_value_info("patches", TensorProto.UINT8, patches))
+
+
+class _Graph:
+    """Collects nodes. A value is a name, or an array that becomes a constant."""
+
+    def __init__(self) -> None:
+        self._nodes: list[Any] = []
+        self._constants: list[Any] = []
+        self._outputs: list[Any] = []
+
+    def node(self, operator: str, *inputs: str | Array, count: int = 1, **settings: Any) -> Any:
+        """Add an operator, and return the name of its output, or `count` names."""
+        domain, _, operator = operator.rpartition(".")
+        names = [each if isinstance(each, str) else self._constant(each) for each in inputs]
+        outputs = [f"{operator}{len(self._nodes)}.{place}" for place in range(count)]
+        self._nodes.append(helper.make_node(operator, names, outputs, domain=domain, **settings))
+        return outputs if count > 1 else outputs[0]
+
+    def linear(self, tokens: str, layer: Affine) -> str:
+        weight, bias = layer
+        return self.node(
+            "com.microsoft.DynamicQuantizeMatMul", tokens, *_quantise(weight), "", bias
+        )
+
+    def norm(self, tokens: str, layer: Affine) -> str:
+        return self.node("LayerNormalization", tokens, *layer, epsilon=EPSILON)
+
+    def output(self, name: str, shape: list[int]) -> None:
+        self._outputs.append(helper.make_tensor_value_info(name, TensorProto.FLOAT, shape))
+
+    def serialise(self, image: Any) -> bytes:
+        graph = helper.make_graph(self._nodes, "dinov2", [image], self._outputs, self._constants)
+        opsets = [helper.make_opsetid("", 17), helper.make_opsetid("com.microsoft", 1)]
+        return helper.make_model(graph, opset_imports=opsets, ir_version=8).SerializeToString()
+
+    def _constant(self, value: Array) -> str:
+        name = f"constant{len(self._constants)}"
+        value = value.astype(np.float32) if value.dtype.kind == "f" else value
+        self._constants.append(numpy_helper.from_array(value, name))
+        return name
+
+
+def _embed(graph: _Graph, weights: Arrays, grid: int) -> str:
+    """The first tokens, with the pixels' normalisation folded into the weights."""
+    kernel, bias = _affine(weights, "embeddings.patch_embeddings.projection")
+    kernel = kernel.transpose(0, 2, 3, 1) / CHANNEL_DEVIATIONS
+    bias = bias - (kernel * CHANNEL_MEANS).sum(axis=(1, 2, 3))
+    positions = weights["embeddings.position_embeddings"][0]
+    resample = _bicubic(round((len(positions) - 1) ** 0.5), grid)
+    class_token = weights["embeddings.cls_token"] + positions[0]
+    pixels = graph.node("Cast", "patches", to=TensorProto.FLOAT)
+    tokens = graph.node("MatMul", pixels, kernel.reshape(len(bias), -1).T / 255)
+    tokens = graph.node("Add", tokens, np.kron(resample, resample) @ positions[1:] + bias)
+    return graph.node("Concat", class_token, tokens, axis=1)
+
+
+def _attend(graph: _Graph, weights: Arrays, block: str, tokens: str) -> str:
+    parts = [
+        _affine(weights, f"{block}.attention.attention.{p}") for p in ("query", "key", "value")
+    ]
+    weight, bias = map(np.concatenate, zip(*parts, strict=True))
+    weight_codes, weight_steps = _quantise(weight)
+    normed = graph.norm(tokens, _affine(weights, f"{block}.norm1"))
+    codes, step, zero = graph.node("DynamicQuantizeLinear", normed, count=3)
+    inputs = codes, weight_codes, bias, step, weight_steps, "", zero
+    mixed = graph.node("com.microsoft.QAttention", *inputs, num_heads=weight.shape[1] // HEAD_WIDTH)
+    gain = weights[f"{block}.layer_scale1.lambda1"]
+    return graph.linear(mixed, _affine(weights, f"{block}.attention.output.dense", gain))
+
+
+def _feed_forward(graph: _Graph, weights: Arrays, block: str, tokens: str) -> str:
+    normed = graph.norm(tokens, _affine(weights, f"{block}.norm2"))
+    hidden = graph.linear(normed, _affine(weights, f"{block}.mlp.fc1"))
+    hidden = graph.node("com.microsoft.FastGelu", hidden)
+    gain = weights[f"{block}.layer_scale2.lambda1"]
+    return graph.linear(hidden, _affine(weights, f"{block}.mlp.fc2", gain))
+
+
+def _affine(weights: Arrays, name: str, gain: Floats | None = None) -> Affine:
+    """A layer, with a gain on each of its outputs folded in."""
+    weight, bias = weights[f"{name}.weight"], weights[f"{name}.bias"]
+    return (weight, bias) if gain is None else (weight * gain[:, None], bias * gain)
+
+
+def _quantise(weight: Floats) -> tuple[Array, Floats]:
+    """Integer codes (inputs first), and the step of each output channel."""
+    steps = np.maximum(np.abs(weight).max(axis=1), 1e-12) / LARGEST_CODE
+    return np.rint(weight.T / steps).astype(np.int8), steps
 
 
 def _bicubic(old: int, new: int) -> Floats:
@@ -94,9 +133,5 @@ def _bicubic(old: int, new: int) -> Floats:
     centres = (np.arange(new) + 0.5) * old / new - 0.5
     taps = np.floor(centres).astype(int)[:, None] + np.arange(-1, 3)
     gap = np.abs(taps - centres[:, None])
-    near, far = (1.25 * gap - 2.25) * gap**2 + 1, -0.75 * (gap - 1) * (gap - 2) ** 2
-    matrix = np.zeros((new, old))
-    np.add.at(
-        matrix, (np.arange(new)[:, None], taps.clip(0, old - 1)), np.where(gap <= 1, near, far)
-    )
-    return matrix
+    shares = np.where(gap <= 1, (1.25 * gap - 2.25) * gap**2 + 1, 0.75 * (1 - gap) * (gap - 2) ** 2)
+    return np.einsum("nt,nto->no", shares, np.eye(old)[taps.clip(0, old - 1)])

@@ -1,18 +1,24 @@
 """The steps of `deep`, as the method protocol names them."""
 
+import os
+import threading
 from collections.abc import Iterable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import ClassVar
 
 import numpy as np
 
 from casekin.arrays import Array, Arrays, Floats, Pixels, Rows
-from casekin.methods.deep import weights
+from casekin.methods.deep import dinov2, own_encoder, weights
 from casekin.methods.deep.components import fit_components, unit_vectors
-from casekin.methods.deep.encoder import RECIPE, load_encoder
-from casekin.methods.deep.probe import Probe, probe_scores
+from casekin.methods.deep.probe import EXAMPLE_LIMIT, Probe, probe_scores
 from casekin.methods.protocol import Description, Learner
 from casekin.neighbours.finder import Metric
+
+_Encoder = dinov2.Dinov2 | own_encoder.OwnEncoder
+_encoders: dict[str, _Encoder] = {}
+_loading = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -25,23 +31,23 @@ class Deep:
     name: ClassVar[str] = "deep"
     metric: ClassVar[Metric] = "euclidean"
     sample_size: ClassVar[int] = 0
-    example_limit: ClassVar[int] = 4000
+    example_limit: ClassVar[int] = EXAMPLE_LIMIT
 
     @property
     def identity(self) -> str:
-        return f"{RECIPE}-{weights.digest(weights.model_file(self.model))[:16]}"
+        file = self._file()
+        recipe = own_encoder.RECIPE if file and weights.is_own_encoder(file) else dinov2.RECIPE
+        return f"{recipe}-{weights.digest(file)}"
 
     def load(self, announce: weights.Announce = weights.silent) -> None:
         """Make the encoder ready, once a process, and announce any download or build."""
-        load_encoder(self.model, announce)
+        self._encoder(announce)
 
     def prepare(self, sample: Iterable[Pixels]) -> Arrays:
         return {}
 
     def describe(self, pixels: Pixels, prepared: Arrays) -> Description:
-        return Description(
-            load_encoder(self.model, weights.silent).encode(pixels).astype(np.float16)
-        )
+        return Description(self._encoder(weights.silent).encode(pixels).astype(np.float16))
 
     def fit(self, descriptors: Rows) -> Arrays:
         return fit_components(descriptors)
@@ -53,4 +59,19 @@ class Deep:
         return Probe(descriptors, fitted)
 
     def scores(self, descriptors: Array, fitted: Arrays, shared: Arrays, model: Arrays) -> Floats:
-        return probe_scores(descriptors, fitted, shared, model)
+        return probe_scores(descriptors, fitted, model)
+
+    def _file(self) -> Path | None:
+        return weights.model_file(self.model or os.environ.get("CASEKIN_MODEL"))
+
+    def _encoder(self, announce: weights.Announce) -> _Encoder:
+        """Encoders are kept by identity, so a file replaced since its loading is loaded again."""
+        with _loading:
+            identity = self.identity
+            if identity not in _encoders:
+                file = self._file()
+                if file and weights.is_own_encoder(file):
+                    _encoders[identity] = own_encoder.OwnEncoder(file)
+                else:
+                    _encoders[identity] = dinov2.Dinov2(file, announce)
+            return _encoders[identity]

@@ -1,28 +1,157 @@
-"""A class-balanced ridge probe."""
+"""The probe: class-balanced ridge regression, then a discriminant on its leave-one-out scores.
+
+Ridge alone fits a small class's examples too closely, so new images lean to the large classes,
+and it hides a grade that lies between two others. The discriminant repairs both. Both steps are
+linear, so a model is one matrix.
+"""
+
+from collections.abc import Iterator
 
 import numpy as np
 
 from casekin.arrays import Array, Arrays, Floats, Integers, Mask, Rows
 from casekin.methods.deep.components import standardise
 
+EXAMPLE_LIMIT = 100_000
+RANK = 1536
+"""The probe works in this many directions, which lose nothing of so many examples or fewer."""
+RIDGE = 0.2
+"""The penalty, for examples of about unit length and unit weight."""
+PRIOR_EXAMPLES = 2
+PRIOR_LIFT = 0.5
+"""Until its examples say otherwise, a label is taken to raise its own ridge score by this much."""
+SHRINKAGE = 0.1
+"""The share of the mean variance that the discriminant adds to each score's own."""
+_BASIS_EXAMPLES = 16_384
+_DISCRIMINANT_EXAMPLES = 4096
+_BLOCK = 2048
+
+
+def probe_scores(descriptors: Array, fitted: Arrays, model: Arrays) -> Floats:
+    return standardise(descriptors, fitted) @ model["slopes"].T + model["intercepts"]
+
 
 class Probe:
+    """Holds the examples as coordinates in a basis, followed by a 1 for the intercept."""
+
     def __init__(self, descriptors: Rows, fitted: Arrays) -> None:
-        self._examples = standardise(descriptors[:], fitted)
-        self._kernel = self._examples @ self._examples.T / self._examples.shape[1] + 1
-        self.shared: Arrays = {}
+        self._basis = _basis(descriptors, fitted)
+        self._length = len(self._basis) ** 0.5
+        self._examples = np.ones((len(descriptors), self._basis.shape[1] + 1), np.float16)
+        for block in _blocks(len(descriptors)):
+            coordinates = standardise(descriptors[block], fitted) @ self._basis
+            self._examples[block, :-1] = coordinates / self._length
+
+    @property
+    def shared(self) -> Arrays:
+        return {}
 
     def train(self, rows: Integers, targets: Mask, weights: Floats, *, final: bool) -> Arrays:
-        share = (targets / np.maximum(weights @ targets, 1e-9)).max(axis=1, initial=0)
-        balanced = weights * np.where(share > 0, share, 1 / max(weights.sum(), 1e-9))
-        system = self._kernel[np.ix_(rows, rows)] + np.diag(0.1 * balanced.mean() / balanced)
-        dual = np.linalg.solve(system, targets).astype(np.float32)
-        slopes = dual.T @ self._examples[rows] / self._examples.shape[1]
-        return {"slopes": slopes, "intercepts": dual.sum(axis=0)}
+        coefficients = np.zeros((self._examples.shape[1], targets.shape[1]), np.float32)
+        seen = targets.any(axis=0)
+        if seen.any():
+            coefficients[:, seen], lowest = self._fit(rows, targets[:, seen], weights)
+            coefficients[-1, ~seen] = lowest - 1
+        slopes = coefficients[:-1].T @ self._basis.T / self._length
+        return {"slopes": slopes, "intercepts": coefficients[-1].copy()}
 
     def scores(self, model: Arrays, rows: Integers) -> Floats:
-        return self._examples[rows] @ model["slopes"].T + model["intercepts"]
+        slopes = model["slopes"] @ self._basis * self._length
+        coefficients = np.column_stack([slopes, model["intercepts"]]).T
+        scores = np.empty((len(rows), len(slopes)), np.float32)
+        for block in _blocks(len(rows)):
+            scores[block] = self._read(rows[block]) @ coefficients
+        return scores
+
+    def _fit(self, rows: Integers, targets: Mask, weights: Floats) -> tuple[Floats, float]:
+        """The coefficients of labels that all have examples, and the lowest score of any."""
+        balanced = _balance(targets, weights)
+        inverse, ridge = self._ridge(rows, targets, balanced)
+
+        some = _spread_by_weight(balanced, _DISCRIMINANT_EXAMPLES)
+        examples, wanted = self._read(rows[some]), targets[some]
+        leverage = balanced[some] * np.einsum("ij,ij->i", examples @ inverse, examples)
+        left_out = wanted - (wanted - examples @ ridge) / np.maximum(1 - leverage, 1e-4)[:, None]
+
+        mixing, offsets = _discriminant(left_out, wanted, weights[some])
+        coefficients = ridge @ mixing
+        coefficients[-1] += offsets
+        return coefficients, float((left_out @ mixing + offsets).min())
+
+    def _ridge(self, rows: Integers, targets: Mask, weights: Floats) -> tuple[Floats, Floats]:
+        """The inverse of the penalised normal matrix, and the coefficients."""
+        normal = RIDGE * np.eye(self._examples.shape[1])
+        moments = np.zeros((len(normal), targets.shape[1]))
+        roots = np.sqrt(weights, dtype=np.float32)[:, None]
+        for block in _blocks(len(rows)):
+            examples = self._read(rows[block])
+            examples *= roots[block]
+            normal += examples.T @ examples
+            moments += examples.T @ (targets[block] * roots[block])
+        inverse = np.linalg.inv(normal)
+        return inverse.astype(np.float32), (inverse @ moments).astype(np.float32)
+
+    def _read(self, rows: Integers) -> Floats:
+        return self._examples[rows].astype(np.float32)
 
 
-def probe_scores(descriptors: Array, fitted: Arrays, shared: Arrays, model: Arrays) -> Floats:
-    return standardise(descriptors, fitted) @ model["slopes"].T + model["intercepts"]
+def _discriminant(scores: Floats, targets: Mask, weights: Floats) -> tuple[Floats, Floats]:
+    """The matrix and offsets that turn ridge scores into log-likelihood ratios.
+
+    Scores are taken as Gaussian about a baseline plus an effect for each label that the row holds.
+    With one label a row, this is linear discriminant analysis.
+    """
+    count = targets.shape[1]
+    design = np.column_stack([targets, np.ones(len(targets))])
+    weighted = design.T * (weights / weights.max())
+    prior = PRIOR_EXAMPLES * np.diag([1] * count + [0])
+    solution = np.linalg.solve(
+        weighted @ design + prior, weighted @ scores + PRIOR_LIFT * prior[:, :count]
+    )
+    effects, baseline = solution[:count], solution[count]
+
+    residuals, balanced = scores - design @ solution, _balance(targets, weights)
+    covariance = (residuals.T * balanced) @ residuals / balanced.sum()
+    covariance += (SHRINKAGE * covariance.diagonal().mean() + 1e-4) * np.eye(count)
+    mixing = np.linalg.solve(covariance, effects.T)
+    return mixing, -np.einsum("ij,ji->i", baseline + effects / 2, mixing)
+
+
+def _balance(targets: Mask, weights: Floats) -> Floats:
+    """Weights that make labels about equal, with a median of 1.
+
+    A row counts for its rarest label, and rows without any are a class of their own.
+    """
+    weights = weights / weights.max()
+    rows, labels = np.nonzero(np.column_stack([targets, ~targets.any(axis=1)]))
+    sizes = np.bincount(labels, weights[rows]) + PRIOR_EXAMPLES
+    rarest = np.full(len(targets), np.inf)
+    np.minimum.at(rarest, rows, sizes[labels])
+    balanced = weights / rarest
+    return balanced / np.median(balanced)
+
+
+def _basis(descriptors: Rows, fitted: Arrays) -> Floats:
+    """Orthonormal columns: the span of a sample, turned to where the rest vary most."""
+    sample = _spread_by_weight(np.ones(len(descriptors)), RANK)
+    basis = np.linalg.qr(standardise(descriptors[sample], fitted).T).Q
+    if len(descriptors) <= RANK:
+        return basis
+    sample = _spread_by_weight(np.ones(len(descriptors)), _BASIS_EXAMPLES)
+    turned = np.zeros_like(basis)
+    for block in _blocks(len(sample)):
+        examples = standardise(descriptors[sample[block]], fitted)
+        turned += examples.T @ (examples @ basis)
+    return np.linalg.qr(turned).Q
+
+
+def _spread_by_weight(weights: Floats, limit: int) -> Integers:
+    """At most `limit` positions, evenly spaced along the weights laid end to end."""
+    if len(weights) <= limit:
+        return np.arange(len(weights))
+    ends = np.cumsum(weights)
+    return np.unique(np.searchsorted(ends, (np.arange(limit) + 0.5) * ends[-1] / limit))
+
+
+def _blocks(count: int) -> Iterator[slice]:
+    return (slice(start, min(start + _BLOCK, count)) for start in range(0, count, _BLOCK))

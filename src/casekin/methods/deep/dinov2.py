@@ -1,0 +1,94 @@
+"""The default encoder: DINOv2-small's patch tokens, pooled into a descriptor."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from casekin.arrays import Array, Floats, Pixels
+from casekin.errors import CasekinError
+from casekin.images.resize import resize
+from casekin.methods.deep import cache, weights
+from casekin.methods.deep.runtime import open_session
+
+RECIPE = "dinov2-1"
+"""Change this with anything that changes a descriptor: here, or in the graph."""
+SIDE = 224
+PATCH = 14
+LAYERS = (3, 6, 9)
+"""The last three of the twelve layers add nothing to the search of medical images."""
+CENTRE_SPREAD = 7 / 32
+"""The deviation of the Gaussian that stresses the centre, as a share of the side."""
+FULL_TEXTURE = 10
+"""A patch whose pixels deviate by this many levels counts in full; a flat one hardly at all."""
+
+
+class Dinov2:
+    """The model at one size, giving the tokens of some of its layers."""
+
+    def __init__(
+        self,
+        file: Path | None,
+        announce: weights.Announce,
+        *,
+        side: int = SIDE,
+        layers: tuple[int, ...] = LAYERS,
+    ) -> None:
+        self._side = side
+        name = "-".join(map(str, [RECIPE, weights.digest(file), side, *layers])) + ".graph"
+        graph = cache.recall(name, lambda: _build(file, announce, side, layers))
+        self._session: Any = open_session(graph, optimise=False)
+
+    def patches(self, pixels: Pixels) -> Array:
+        """The resized image as rows of RGB patches, in reading order."""
+        small = resize(pixels, self._side, self._side)
+        if small.ndim == 2:
+            small = np.stack([small] * 3, axis=-1)
+        grid = self._side // PATCH
+        return small.reshape(grid, PATCH, grid, -1).swapaxes(1, 2).reshape(grid**2, -1)
+
+    def tokens(self, patches: Array) -> list[Floats]:
+        """For each layer, a row for the class token and then one for each patch."""
+        return [layer[0] for layer in self._session.run(None, {"patches": patches[None]})]
+
+    def encode(self, pixels: Pixels) -> Floats:
+        patches = self.patches(pixels)
+        emphases = _emphases(patches)
+        pooled = [_pool(tokens[1:], emphases) for tokens in self.tokens(patches)]
+        return np.concatenate(pooled, axis=None)
+
+
+def _emphases(patches: Array) -> Floats:
+    """Two weightings of the patches: by nearness to the centre, and by texture."""
+    grid = round(len(patches) ** 0.5)
+    bell = np.exp(-0.5 * (((np.arange(grid) + 0.5) / grid - 0.5) / CENTRE_SPREAD) ** 2)
+    texture = np.minimum(patches.astype(np.float32).std(axis=1), FULL_TEXTURE) + 0.01
+    emphases = np.array([np.outer(bell, bell).ravel(), texture], np.float32)
+    return emphases / emphases.sum(axis=1, keepdims=True)
+
+
+def _pool(tokens: Floats, emphases: Floats) -> tuple[Floats, Floats]:
+    """Weighted means and deviations. Unlike `@`, einsum never starts threads of its own."""
+    means = np.einsum("ep,pc->ec", emphases, tokens)
+    squares = np.einsum("ep,pc->ec", emphases, tokens * tokens)
+    return means, np.sqrt(np.maximum(squares - means**2, 0))
+
+
+def _build(
+    file: Path | None, announce: weights.Announce, side: int, layers: tuple[int, ...]
+) -> bytes:
+    from safetensors import SafetensorError
+    from safetensors.numpy import load_file
+
+    from casekin.methods.deep.graph import build_graph
+
+    file = file or weights.download(announce)
+    announce("Preparing the encoder (once).")
+    try:
+        tensors = {name: array.astype(np.float32) for name, array in load_file(file).items()}
+        return build_graph(tensors, side=side, layers=layers)
+    except (SafetensorError, KeyError, TypeError) as error:
+        raise CasekinError(
+            f"{file} does not hold DINOv2's weights ({error}). "
+            "Make the folder again with `casekin export-model FOLDER`."
+        ) from error
