@@ -1,7 +1,13 @@
+import subprocess
+import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+
+import casekin
+from tests.drawing import draw_pictures
 
 settings.register_profile(
     "quick",
@@ -21,3 +27,43 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("the public data sets are not in ../shared/data")
     return folder
+
+
+@pytest.fixture
+def run(tmp_path):
+    """Run the real command line in the test's folder. It must end as `ok` says, and cleanly."""
+
+    def call(*arguments, ok=True, **options):
+        command = [sys.executable, "-m", "casekin", *map(str, arguments)]
+        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, **options)
+        assert "Traceback" not in done.stderr, done.stderr
+        assert (done.returncode == 0) == ok, done.stderr
+        return done
+
+    return call
+
+
+@pytest.fixture
+def pictures(tmp_path):
+    """Call it to draw a small labelled collection that every method can learn."""
+    return partial(draw_pictures, tmp_path)
+
+
+@pytest.fixture
+def index(tmp_path):
+    """An index that is still to be made, where `run` looks for one."""
+    return casekin.Index(tmp_path / "casekin-index", progress=False)
+
+
+@pytest.fixture(scope="session")
+def indexed_pictures(tmp_path_factory):
+    """The collection behind `picture_index`. Leave it as it is."""
+    return draw_pictures(tmp_path_factory.mktemp("pictures"))
+
+
+@pytest.fixture(scope="session")
+def picture_index(indexed_pictures):
+    """An index with every method. Leave it as it is."""
+    made = casekin.Index(indexed_pictures.table.parent / "index", progress=False)
+    made.add(indexed_pictures.images, labels=indexed_pictures.table, methods="deep,fmir,frar")
+    return made
