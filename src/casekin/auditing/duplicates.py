@@ -1,0 +1,125 @@
+"""Groups of images that are one picture: equal, or resized, recompressed or mirrored."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
+
+import numpy as np
+from scipy.cluster.hierarchy import DisjointSet
+
+from casekin.arrays import Floats, Integers, Mask
+from casekin.auditing.findings import Duplicates, Entry
+from casekin.auditing.leaks import values_in
+from casekin.auditing.pictures import SIGNS, Thumbnails, detail_agreement, grey
+from casekin.progress import Progress
+from casekin.store.catalogue import Catalogue
+
+SIGNATURES_AGREE = 0.9
+DETAILS_AGREE = 0.8
+
+_CANDIDATES = 4
+_SHORTLIST = 16
+_ROWS_AT_A_TIME = 128
+_PICTURES_KEPT = 256
+
+
+def find_duplicates(
+    catalogue: Catalogue,
+    ids: Integers,
+    signatures: Floats,
+    pictured: Mask,
+    thumbnails: Thumbnails,
+    entries: Mapping[int, Entry],
+    progress: Progress,
+) -> list[Duplicates]:
+    """`signatures` has a row for each of `ids`. Only the `pictured` images are compared."""
+    rows = np.flatnonzero(pictured[ids])
+    _, firsts, picture_of = np.unique(
+        catalogue.digest[ids[rows]], return_index=True, return_inverse=True
+    )
+    # Equal images are compared once, through the first of them.
+    shown_by = ids[rows[firsts]]
+    picture = lru_cache(_PICTURES_KEPT)(lambda place: grey(thumbnails(shown_by[place])))
+    joined = DisjointSet(range(len(firsts)))
+    mirrored = set()
+    pairs = candidates(signatures[rows[firsts]], catalogue.case[shown_by], progress)
+    for later, earlier, mirror in pairs:
+        if (
+            not joined.connected(later, earlier)
+            and detail_agreement(picture(later), picture(earlier), mirror) >= DETAILS_AGREE
+        ):
+            joined.merge(later, earlier)
+            if mirror:
+                mirrored.add(int(shown_by[later]))
+
+    members = defaultdict(list)
+    for image, place in zip(ids[rows].tolist(), picture_of.tolist(), strict=True):
+        members[joined[place]].append(image)
+    groups = [
+        _group(
+            [entries[image] for image in images],
+            exact=len(set(catalogue.digest[images])) == 1,
+            mirrored=not mirrored.isdisjoint(images),
+        )
+        for images in members.values()
+        if len(images) > 1 and len(set(catalogue.case[images])) > 1
+    ]
+    return sorted(groups, key=_gravity, reverse=True)
+
+
+def candidates(
+    signatures: Floats, cases: Integers, progress: Progress
+) -> Iterator[tuple[int, int, int]]:
+    """Pair each row with the few earlier rows most like it, each of another case, and a mirror.
+
+    Looking only backwards halves the work, and joins any number of like images into one tree.
+    """
+    # No mirror changes the magnitudes, and they agree at least as well as the signatures do.
+    magnitudes = np.abs(signatures)
+    starts = range(0, len(signatures), _ROWS_AT_A_TIME)
+    with progress.stage("Comparing thumbnails", sum(starts)) as advance:
+        for start in starts:
+            end = start + _ROWS_AT_A_TIME
+            for row, bounds in enumerate(magnitudes[start:end] @ magnitudes[:end].T, start):
+                near = np.flatnonzero(bounds[:row] >= SIGNATURES_AGREE)
+                near = near[cases[near] != cases[row]]
+                if len(near) > _SHORTLIST:
+                    near = near[np.argpartition(-bounds[near], _SHORTLIST)[:_SHORTLIST]]
+                if len(near):
+                    yield from _best(row, near, signatures, cases)
+            advance(start)
+
+
+def _best(
+    row: int, near: Integers, signatures: Floats, cases: Integers
+) -> Iterator[tuple[int, int, int]]:
+    agreement = signatures[near] @ (SIGNS * signatures[row]).T
+    places, mirrors = np.nonzero(agreement >= SIGNATURES_AGREE)
+    order = np.argsort(-agreement[places, mirrors], kind="stable")
+    slice_of: dict[int, int] = {}
+    for other, mirror in zip(near[places[order]], mirrors[order], strict=True):
+        # Of another series only the best slice counts, or its neighbours would be drawn in.
+        if slice_of.setdefault(cases[other], other) == other and len(slice_of) <= _CANDIDATES:
+            yield row, int(other), int(mirror)
+
+
+def _group(images: list[Entry], *, exact: bool, mirrored: bool) -> Duplicates:
+    sides = {side for cell in {image.split for image in images} for side in values_in(cell)}
+    return Duplicates(
+        images,
+        exact,
+        mirrored,
+        across_split=len(sides) > 1 and sum(bool(image.split) for image in images) > 1,
+        different_labels=_differ(image.label for image in images),
+        different_patients=_differ(image.patient for image in images),
+    )
+
+
+def _differ(cells: Iterable[str | None]) -> bool:
+    """A blank cell differs from nothing."""
+    return len({frozenset(values_in(cell)) for cell in set(cells) if cell}) > 1
+
+
+def _gravity(group: Duplicates) -> tuple[int, ...]:
+    faults = group.across_split, group.different_labels, group.different_patients
+    return sum(faults), *faults, len(group.images)

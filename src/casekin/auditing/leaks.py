@@ -1,0 +1,40 @@
+"""Patients on more than one side of a split."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from casekin.auditing.findings import Entry, Leak
+from casekin.labels import value_key
+from casekin.store.catalogue import SEPARATOR, Catalogue
+
+
+def values_in(cell: str | None) -> dict[str, str]:
+    """The values of a cell, by the form under which they compare."""
+    return {value_key(value): value for value in cell.split(SEPARATOR)} if cell else {}
+
+
+def find_leaks(catalogue: Catalogue, entries: Iterable[Entry]) -> list[Leak]:
+    """Those with the most images first. Without a patient ID, a study or else a case stands in."""
+    studies = catalogue.column("study_uid").codes if "study_uid" in catalogue.columns else None
+    owned: dict[object, list[Entry]] = defaultdict(list)
+    names: dict[object, str] = {}
+    for entry in entries:
+        if not entry.split:
+            continue
+        if patients := values_in(entry.patient):
+            for key, name in patients.items():
+                names.setdefault(key, name)
+                owned[key].append(entry)
+        elif studies is not None and studies[entry.id]:
+            # A study UID that everyone shares joins nobody into a group.
+            owned[catalogue.group[entry.id], studies[entry.id]].append(entry)
+        else:
+            owned[catalogue.case[entry.id]].append(entry)
+
+    leaks = []
+    for owner, images in owned.items():
+        cells = sorted({image.split or "" for image in images})
+        sides = values_in(SEPARATOR.join(cells))
+        if len(sides) > 1:
+            leaks.append(Leak(names.get(owner), sorted(sides.values()), images))
+    return sorted(leaks, key=lambda leak: -len(leak.images))

@@ -1,0 +1,145 @@
+"""Holding each case's label against the judge of its fold, which never saw its patient."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from casekin.arrays import Floats, Integers, Mask
+from casekin.auditing.findings import Entry, Suspect
+from casekin.judging.judge import Judge, Opinion
+from casekin.judging.panel import Panel
+from casekin.judging.vote import VOTERS, ballots, vote_scores
+from casekin.neighbours import Scan
+from casekin.progress import Progress
+from casekin.ranking.labelling import Labelling
+from casekin.ranking.listing import FRAMES_PER_CASE, evenly, nearest
+from casekin.ranking.space import Space
+from casekin.store.catalogue import FOLDS
+
+DOUBTFUL = 0.05
+"""A label that is less likely than this is reported."""
+
+_CASES_AT_A_TIME = 128
+_MOST_VOTERS = 2000
+
+Scorer = Callable[[Sequence[Integers]], Floats]
+"""From cases, each given by a few of its images, to a row of scores for each."""
+
+
+@dataclass(frozen=True, slots=True)
+class SecondOpinion:
+    images: list[int]
+    probability: float
+    """That of the label as it stands, or of its least likely finding."""
+    suggested: str | None
+    """Given only where the label is doubtful."""
+
+
+def judge_labels(
+    space: Space, labelling: Labelling, panel: Panel, among: Mask, progress: Progress
+) -> list[SecondOpinion]:
+    """An opinion on each labelled case whose judge has shown skill at its label and kind."""
+    catalogue = space.catalogue
+    labelled = among & (labelling.classes > 0)
+    holds = labelling.members(panel.names)
+    weigh = _weigh_findings if labelling.several else _weigh_label
+    opinions = []
+    with progress.stage("Checking labels", int(labelled.sum())) as advance:
+        for fold, judge in enumerate(panel.judges[:FOLDS]):
+            own = labelled & (catalogue.fold == fold)
+            checked = own & judge.skilled.any(axis=1)[catalogue.stratum]
+            advance(int((own & ~checked).sum()))
+            if not checked.any():
+                continue
+            score = (
+                _by_model(space, panel, judge)
+                if space.method.example_limit
+                else _by_vote(space, labelling, holds, judge, labelled & ~own)
+            )
+            for cases in _batches(catalogue.by_case(checked), labelling.classes):
+                firsts = np.array([case[0] for case in cases])
+                frames = [case[evenly(len(case), FRAMES_PER_CASE)] for case in cases]
+                trusted = judge.skilled[catalogue.stratum[firsts]] & judge.known
+                trusted &= ~labelling.unsure(firsts, panel.names)
+                given = holds[labelling.classes[firsts]]
+                weighed = weigh(judge.opinion(score(frames)), given, trusted, panel.names)
+                opinions += [
+                    SecondOpinion(cases[row].tolist(), chance, other if chance < DOUBTFUL else None)
+                    for row, chance, other in weighed
+                ]
+                advance(sum(map(len, cases)))
+    return opinions
+
+
+def suspects(opinions: Sequence[SecondOpinion], entries: Mapping[int, Entry]) -> list[Suspect]:
+    """The least likely label first."""
+    found = [
+        Suspect(entries[one.images[len(one.images) // 2]], one.suggested, one.probability)
+        for one in opinions
+        if one.suggested
+    ]
+    return sorted(found, key=lambda suspect: suspect.probability)
+
+
+def _batches(cases: Sequence[Integers], classes: Integers) -> Iterator[list[Integers]]:
+    """Slices that are labelled one by one make a case for each label, as they do in learning."""
+    for start in range(0, len(cases), _CASES_AT_A_TIME):
+        yield [
+            case[classes[case] == label]
+            for case in cases[start : start + _CASES_AT_A_TIME]
+            for label in sorted(set(classes[case].tolist()))
+        ]
+
+
+def _by_model(space: Space, panel: Panel, judge: Judge) -> Scorer:
+    def score(cases: Sequence[Integers]) -> Floats:
+        descriptors = space.descriptors.read(np.concatenate(cases))
+        scores = space.method.scores(descriptors, space.fitted, panel.shared, judge.model)
+        sizes = np.array([len(case) for case in cases])
+        return np.add.reduceat(scores, np.cumsum(sizes) - sizes) / sizes[:, None]
+
+    return score
+
+
+def _by_vote(space: Space, labelling: Labelling, holds: Mask, judge: Judge, among: Mask) -> Scorer:
+    """Only a sample votes, so that the time grows with the collection and not with its square."""
+    voters = space.by_content(among)[:_MOST_VOTERS]
+    scan = Scan(space.vectors(voters), space.method.metric)
+    groups, labels = space.catalogue.group[voters], holds[labelling.classes[voters]]
+    everyone, no_favourite = np.ones(len(voters), bool), np.zeros(holds.shape[1], bool)
+
+    def score(cases: Sequence[Integers]) -> Floats:
+        ends = np.cumsum([len(case) for case in cases])
+        found = (
+            nearest(scan, vectors, VOTERS, one_per=groups, allowed=everyone).ids
+            for vectors in np.split(space.vectors(np.concatenate(cases)), ends[:-1])
+        )
+        votes = np.array([ballots(labels[rows], no_favourite) for rows in found])
+        return vote_scores(votes, judge.prior)
+
+    return score
+
+
+def _weigh_label(
+    opinion: Opinion, given: Mask, trusted: Mask, names: Sequence[str]
+) -> Iterator[tuple[int, float, str]]:
+    """Each row that can be judged, the probability of its label, and the likeliest other one.
+
+    The label gets the kinder of its two probabilities, so that being rare is not held against it.
+    """
+    support = np.maximum(opinion.probabilities, opinion.balanced)
+    rivals = np.where(trusted & ~given, opinion.probabilities, -1).argmax(axis=1)
+    for row, label in zip(*np.nonzero(given & trusted), strict=True):
+        yield row, float(support[row, label]), names[rivals[row]]
+
+
+def _weigh_findings(
+    opinion: Opinion, given: Mask, trusted: Mask, names: Sequence[str]
+) -> Iterator[tuple[int, float, str]]:
+    """The same for the finding whose presence or absence is least likely."""
+    both = np.stack([opinion.probabilities, opinion.balanced])
+    support = np.where(trusted, np.where(given, both, 1 - both).max(axis=0), np.inf)
+    for row in np.flatnonzero(trusted.any(axis=1)):
+        worst = support[row].argmin()
+        yield row, float(support[row, worst]), ("not " if given[row, worst] else "") + names[worst]

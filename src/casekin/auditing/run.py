@@ -1,0 +1,143 @@
+"""One audit: choose the images, and make each check that the collection allows."""
+
+import numpy as np
+
+from casekin.arrays import Integers, Mask
+from casekin.auditing.duplicates import find_duplicates
+from casekin.auditing.findings import Blank, Entry
+from casekin.auditing.leaks import find_leaks
+from casekin.auditing.mislabelled import judge_labels, suspects
+from casekin.auditing.outliers import FEWEST_PATIENTS, find_outliers
+from casekin.auditing.pictures import survey
+from casekin.auditing.report import Audit
+from casekin.auditing.shortcuts import find_shortcuts
+from casekin.errors import CasekinError
+from casekin.judging.panel import train_panel
+from casekin.progress import Progress
+from casekin.querying.snapshot import Snapshot
+from casekin.ranking.labelling import Labelling
+from casekin.store.catalogue import Catalogue, Column, Where
+from casekin.store.reader import Reader
+
+_RECORDS_AT_A_TIME = 4096
+
+
+def audit(
+    reader: Reader,
+    snapshot: Snapshot,
+    progress: Progress,
+    *,
+    split: str | None = None,
+    label_column: str | None = None,
+    where: Where = (),
+    method: str | None = None,
+) -> Audit:
+    """Audit the images that pass `where`. `split` defaults to a column of that name."""
+    catalogue = snapshot.catalogue
+    if not (catalogue and snapshot.methods):
+        raise CasekinError("This index holds no images. Add some with `casekin index FOLDER`.")
+    conditions = catalogue.conditions(where)
+    among = catalogue.matching(conditions)
+    if not among.any():
+        raise CasekinError("No image passes --where. `casekin info` lists the columns.")
+    trained = snapshot.trained(method or snapshot.methods[0])
+    space, labelling = trained.space, Labelling.of(catalogue, label_column)
+    sides = catalogue.column(split or "split") if split or "split" in catalogue.columns else None
+    ids = np.flatnonzero(among)
+    entries = _entries(reader, catalogue, ids, labelling.column, sides)
+
+    signatures, empty = survey(reader.thumbnail, ids, progress)
+    pictured = among & ~catalogue.blank
+    pictured[ids[empty]] = False
+    duplicates = find_duplicates(
+        catalogue, ids, signatures, pictured, reader.thumbnail, entries, progress
+    )
+    del signatures
+
+    unchecked, notes = {}, list(catalogue.notes)
+    if sides is None:
+        unchecked["leaks"] = "no column is called split; name one with --split"
+    if unidentified := int((among & ~catalogue.identified).sum()):
+        notes.append(
+            f"{unidentified:,} of {len(ids):,} images have no patient ID, so one person's "
+            "different images cannot be recognised as theirs."
+        )
+
+    described = pictured & space.covered
+    outliers = []
+    if len(np.unique(catalogue.group[described])) < FEWEST_PATIENTS:
+        unchecked["outliers"] = f"it takes {FEWEST_PATIENTS} patients to tell what is usual"
+    else:
+        outliers = find_outliers(space, described, duplicates, entries, progress)
+
+    shortcuts, opinions = [], []
+    if len(np.setdiff1d(labelling.classes[ids], 0)) < 2:
+        reason = (
+            "all labels are the same" if labelling.classes[ids].any() else "there are no labels"
+        )
+        unchecked["shortcuts"] = unchecked["mislabelled"] = reason
+    else:
+        shortcuts = find_shortcuts(catalogue, labelling, among)
+        # The index's own judges were checked for skill on all its images and its own labels.
+        stored = labelling.column.name == "label" and not conditions
+        panel = trained.panel if stored else train_panel(space, labelling, among, progress)
+        opinions = judge_labels(space, labelling, panel, described, progress)
+        judged = sum(len(opinion.images) for opinion in opinions)
+        labelled = int((described & (labelling.classes > 0)).sum())
+        if not judged:
+            unchecked["mislabelled"] = f"{space.method.name} shows no skill at these labels"
+        elif judged < labelled:
+            notes.append(
+                f"Labels were checked for {judged:,} of {labelled:,} labelled images; for the "
+                f"rest the label is rare or {space.method.name} shows no skill."
+            )
+
+    return Audit(
+        images=len(ids),
+        method=space.method.name,
+        split_column=sides.name if sides else None,
+        label_column=labelling.column.name if labelling.names else None,
+        leaks=find_leaks(catalogue, entries.values()),
+        duplicates=duplicates,
+        shortcuts=shortcuts,
+        mislabelled=suspects(opinions, entries),
+        blanks=_blanks(catalogue, among, pictured, entries),
+        outliers=outliers,
+        unchecked=unchecked,
+        notes=notes,
+        entries=list(entries.values()),
+        opinions={i: (o.probability, o.suggested) for o in opinions for i in o.images},
+    )
+
+
+def _entries(
+    reader: Reader, catalogue: Catalogue, ids: Integers, labels: Column, sides: Column | None
+) -> dict[int, Entry]:
+    def cell(column: Column | None, image: int) -> str | None:
+        return (column.cells[column.codes[image]] or None) if column else None
+
+    return {
+        record.id: Entry(
+            record.id,
+            record.path,
+            record.frame,
+            record.patient if catalogue.identified[record.id] else None,
+            cell(labels, record.id),
+            cell(sides, record.id),
+        )
+        for start in range(0, len(ids), _RECORDS_AT_A_TIME)
+        for record in reader.records(ids[start : start + _RECORDS_AT_A_TIME])
+    }
+
+
+def _blanks(
+    catalogue: Catalogue, among: Mask, pictured: Mask, entries: dict[int, Entry]
+) -> list[Blank]:
+    """A volume usually begins and ends in empty slices, so those are no fault."""
+    blanks = []
+    affected = np.isin(catalogue.case, catalogue.case[among & ~pictured])
+    for images in catalogue.by_case(among & affected):
+        shown = np.flatnonzero(pictured[images])
+        inner = images[shown[0] : shown[-1]] if len(shown) else images
+        blanks += [Blank(entries[i], bool(catalogue.blank[i])) for i in inner[~pictured[inner]]]
+    return sorted(blanks, key=lambda blank: (not blank.wholly, blank.image.id))
