@@ -19,7 +19,8 @@ Span = tuple[int, ...]
 
 # Without `_nrt=False`, counting references to the arrays would take a third of the time.
 _OPTIONS: dict[str, Any] = {"_nrt": False, "fastmath": {"reassoc", "contract", "nsz"}}
-_inlined = njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)
+_INTERNAL: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+_inlined = njit(forceinline=True, **_INTERNAL, **_OPTIONS)
 
 _ROUNDING = np.float32(8e-7)
 """More than the relative error that each value of a block adds to a sketch or a distance."""
@@ -68,7 +69,7 @@ def _assign(
         for y in range(side):
             start = (row * side + y) * gray.shape[1]
             for column in range(len(strip)):
-                _copy(strip, column * length + y * side, gray, start + column * side, side)
+                _copy(strip, column * length + y * side, gray, start + column * side, side)  # type: ignore[call-arg]
 
         # Backgrounds repeat one block, so only those that differ from their left are searched.
         count = 0
@@ -87,7 +88,7 @@ def _assign(
             size = abs(ours[0, at]) + abs(ours[1, at]) + abs(ours[2, at]) + ours[3, at]
             if not size < np.inf:
                 return False
-            column = np.uint32(columns[at])
+            column = columns[at]
             guess = min(first[at] & _CODE_BITS, len(centroids) - 1)
             reach = np.float32(0)
             for i in range(length):

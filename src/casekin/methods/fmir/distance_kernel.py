@@ -15,8 +15,9 @@ _ROUNDING = 1e-6
 """More than float32 can add to one component of a bound, or take from one of a distance."""
 
 # Only sums are reordered, and those are in float64, so every caller gets the same float32.
-_formula = njit(error_model="numpy", forceinline=True, no_cpython_wrapper=True)
-_sum = njit(fastmath={"reassoc", "nsz"}, no_cpython_wrapper=True, _nrt=False)
+_INTERNAL: dict[str, Any] = {"no_cpython_wrapper": True, "_nrt": False}
+_formula = njit(error_model="numpy", forceinline=True, **_INTERNAL)
+_sum = njit(fastmath={"reassoc", "nsz"}, **_INTERNAL)
 
 
 @_formula
@@ -62,9 +63,9 @@ def _delta(kind: int, query: Array, signatures: Array, row: int) -> Any:
 
 
 @_sum
-def _lower_bound(kind: int, query: Array, low: Array, high: Array, node: int) -> float:
+def _lower_bound(kind: int, query: Array, low: Array, high: Array, node: int) -> Any:
     """No signature between the node's two keys is nearer than this."""
-    total = 0.0
+    total = np.float64(0)
     for i in range(len(query)):
         q, least, most = query[i], low[node, i], high[node, i]
         outside = max(max(least - q, q - most), _ZERO)
@@ -72,7 +73,7 @@ def _lower_bound(kind: int, query: Array, low: Array, high: Array, node: int) ->
     return total - _ROUNDING * len(query)
 
 
-@njit(boundscheck=True, no_cpython_wrapper=True, _nrt=False)
+@njit(boundscheck=True, **_INTERNAL)
 def _cost(id_: int, allowed: Array, classes: Array, costs: Array) -> float:
     """An empty array stands for no filter, or no handicap."""
     if len(allowed) and not allowed[id_]:
@@ -106,7 +107,7 @@ def candidates(
         if bound > -leaders[0]:
             break
         for position in range(entries.shape[1]):
-            entry = np.int64(entries[node, position])
+            entry: Any = np.int64(entries[node, position])
             if entry < 0:
                 break
             if levels[node] > 0:

@@ -82,7 +82,7 @@ class Fmir:
         return signatures(descriptors, fitted, self.weighting)
 
     def areas(self, pixels: Pixels, prepared: Arrays, fitted: Arrays) -> list[tuple[Box, float]]:
-        """The areas of interest: the blocks with the rarest codes and their rarity, rarest first."""
+        """The areas of interest: the rarest blocks, each with its rarity, rarest first."""
         codebook, gray = self._codebook(prepared), self._gray(pixels)
         grid = codebook.encode(gray)
         scores = rarity(fitted)[grid]

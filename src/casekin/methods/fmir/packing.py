@@ -12,7 +12,7 @@ _CHUNK = 2048
 
 
 def along_main_axis(vectors: Floats, rows: Integers) -> Integers:
-    """`rows`, sorted along the direction in which they differ most. Any cut gives similar groups."""
+    """`rows`, sorted along the direction in which they differ most. Cut anywhere to split."""
     sample = vectors[rows[:: -(-len(rows) // _SAMPLE)]]
     sample = sample - sample.mean(axis=0)
     axis = sample[np.vecdot(sample, sample).argmax()]

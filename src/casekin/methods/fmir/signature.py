@@ -44,7 +44,7 @@ def raw_weights(descriptors: Array, statistics: Arrays, weighting: str) -> Float
         case "tfidf":
             return np.sqrt(c / m) * rarity(statistics)
         case "bm25":
-            mean_m = statistics["occurrences"].sum() / statistics["images"]
+            mean_m = max(statistics["occurrences"].sum(), 1) / max(statistics["images"].item(), 1)
             return c * (_K1 + 1) / (c + _K1 * (1 - _B + _B * m / mean_m)) * rarity(statistics)
         case "classic":
             return c / m * np.log((statistics["images"] + 1) / (statistics["holders"] + 1))

@@ -90,7 +90,7 @@ class STree:
         if len(absent := ids[~np.isin(ids, self._nodes.ids)]):
             raise CasekinError(f"The S-tree does not hold id {absent[0]}, so it removed none.")
         self._own()
-        for row in np.flatnonzero(np.isin(self._nodes.ids, ids)):
+        for row in np.flatnonzero(np.isin(self._nodes.ids, ids)).tolist():
             # A removed image must leave nothing behind in the arrays that are saved.
             self._nodes.signatures[row], self._nodes.ids[row] = 0, NONE
             leaf = self._holder(row, level=0)
@@ -154,7 +154,7 @@ class STree:
 
     def _own(self) -> None:
         if self._shared:
-            self._nodes, self._shared = Nodes(*(array.copy() for array in self._nodes)), False
+            self._nodes, self._shared = Nodes._make(array.copy() for array in self._nodes), False
 
 
 def _longer(array: Array) -> Array:
