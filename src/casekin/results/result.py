@@ -1,12 +1,17 @@
 """What a search gives back."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, is_dataclass
 from typing import Any
 
+import PIL.Image
+
+from casekin.arrays import Floats
 from casekin.box import Box
 from casekin.images import Frame
 from casekin.judging.judge import TrackRecord
+from casekin.outputs import save_picture
 
 
 @dataclass(frozen=True)
@@ -74,10 +79,37 @@ class Result:
     notes: list[str] = field(default_factory=list)
     picture: Frame | None = field(default=None, repr=False, compare=False)
     """That frame. None if the query is an indexed image whose file cannot be read."""
+    heat: Floats | None = field(default=None, repr=False, compare=False)
+    """How much each place looks like a finding: a small grid in 0..1 over `picture.crop`."""
 
     def to_json(self) -> dict[str, Any]:
         """Plain dicts and lists, without pictures."""
         return as_json(self)
+
+    def sheet(self, *, identify: bool = False) -> PIL.Image.Image:
+        """The query beside its matches. Only `identify` adds paths, patient IDs and notes."""
+        from casekin.results.sheet import draw_sheet
+
+        return draw_sheet(self, identify=identify)
+
+    def save_sheet(self, path: str | os.PathLike[str], *, identify: bool = False) -> None:
+        """Write the sheet as .png, .jpg or .pdf."""
+        save_picture(self.sheet(identify=identify), path)
+
+    def _repr_html_(self) -> str:
+        from casekin.results.notebook import as_html
+
+        return as_html(self)
+
+    def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
+        """A notebook also saves a plain form, unseen. By default that is `repr`, with its paths."""
+        from casekin.results import words
+
+        listed = (
+            f"{rank}. {words.label_of(match)}  {words.similarity_of(match)}"
+            for rank, match in enumerate(self.results, 1)
+        )
+        return {"text/plain": "\n".join([*listed, words.headline(self.answer)])}
 
 
 def as_json(value: Any) -> Any:

@@ -1,10 +1,20 @@
 """An answer in sentences, the same wherever it is shown."""
 
-from casekin.results.result import Answer, Result
+from casekin.results.result import Answer, Match, Result
+from casekin.store.catalogue import SEPARATOR
 
 NOT_A_DEVICE = "For research and teaching. Not a medical device."
+SIMILARITY = "Similarity: the share of indexed images whose best match is no closer than this."
+RARE_TEXTURES = "The areas mark the rarest textures. They are not lesions."
+NO_PICTURE = "The query's picture is not available."
+NO_MATCH = "No case is listed."
+
+MATCHES = "Most similar cases"
+RIVALS = "The nearest case of each competing label"
+LESIONS = "Each area, and the outlined lesions most like it"
 
 _PROBABILITIES_SHOWN = 6
+_PATH_SHOWN = 48
 
 
 def percent(share: float | None) -> str:
@@ -18,12 +28,27 @@ def headline(answer: Answer) -> str:
     if answer.label is None:
         return f"No label is suggested: {answer.withheld}."
     return "Suggested: " + ", ".join(
-        f"{label} ({percent(answer.probabilities[label])})" for label in answer.label.split("|")
+        f"{label} ({percent(answer.probabilities[label])})"
+        for label in answer.label.split(SEPARATOR)
     )
 
 
 def evidence(answer: Answer) -> list[str]:
     """What stands behind the headline, a line each."""
+    pairs = ", ".join(
+        f"{name} {percent(answer.probabilities[name])} ({percent(answer.base_rates.get(name))})"
+        for name in likeliest(answer)
+    )
+    probabilities = [f"Probability (and share of the collection): {pairs}."] if pairs else []
+    return [*records(answer), *probabilities, *votes(answer)]
+
+
+def likeliest(answer: Answer) -> list[str]:
+    """The labels whose probabilities are shown."""
+    return list(answer.probabilities)[:_PROBABILITIES_SHOWN]
+
+
+def records(answer: Answer) -> list[str]:
     lines = []
     for label, record in answer.track_record.items():
         band = f" at {record.lowest:.0%} to {record.highest:.0%}"
@@ -34,15 +59,50 @@ def evidence(answer: Answer) -> list[str]:
             if record.total
             else f'Track record: none; cross-validation never suggested "{label}".'
         )
-    if answer.probabilities:
-        shown = list(answer.probabilities.items())[:_PROBABILITIES_SHOWN]
-        pairs = (f"{name} {percent(p)} ({percent(answer.base_rates[name])})" for name, p in shown)
-        lines.append(f"Probability (and share of the collection): {', '.join(pairs)}.")
-    if answer.votes:
-        lines.append(f"Votes: {', '.join(f'{n} {v}' for n, v in answer.votes.items())}.")
     return lines
+
+
+def votes(answer: Answer) -> list[str]:
+    counts = ", ".join(f"{name} {count}" for name, count in (answer.votes or {}).items())
+    return [f"Votes: {counts}."] if counts else []
 
 
 def ordering(result: Result) -> str:
     how = "likely label, then by look" if result.ranking == "learned" else "look alone"
     return f"{result.method}, ranked by {how}"
+
+
+def query_title(result: Result) -> str:
+    return f"Query, frame {result.frame}" if result.frame else "Query"
+
+
+def marks(result: Result) -> list[str]:
+    """What is drawn on the query, a line each."""
+    lines = ["The yellow box is the region that was searched for."] if result.region else []
+    if result.areas and result.method in ("fmir", "ncd"):
+        lines.append(RARE_TEXTURES)
+    elif result.areas:
+        lines.append(
+            "The areas are places to look, ranked from red to blue. They are no diagnosis."
+        )
+    elif result.areas is not None:
+        lines.append("No area is marked. That does not mean that the image is normal.")
+    if result.heat is not None:
+        lines.append("The glow shows what looks most like this collection's outlined lesions.")
+    return lines
+
+
+def label_of(match: Match) -> str:
+    return match.label.replace(SEPARATOR, ", ") if match.label else "unlabelled"
+
+
+def similarity_of(match: Match) -> str:
+    """Spelled out, since a bare percentage beside a label reads as that label's probability."""
+    return "" if match.similarity is None else f"{percent(match.similarity)} similar"
+
+
+def identity(match: Match) -> list[str]:
+    """Whose image it is, and where. The end of a path is what tells files apart."""
+    path = match.path if len(match.path) <= _PATH_SHOWN else f"…{match.path[-_PATH_SHOWN:]}"
+    patient = [f"patient {match.patient}"] if match.patient else []
+    return [*patient, path, *([f"frame {match.frame}"] if match.frame else [])]
