@@ -16,7 +16,7 @@ from casekin.progress import Progress, ShownProgress
 from casekin.querying.options import Choices, options_from
 from casekin.querying.query import QuerySource, as_query, cases_in
 from casekin.querying.refinement import Refinement
-from casekin.querying.search import search
+from casekin.querying.search import search, viewer_link
 from casekin.querying.snapshot import Snapshot
 from casekin.querying.summary import Info, summarise
 from casekin.results import Match, Result
@@ -71,6 +71,7 @@ class Index:
         include: str | Sequence[str] | None = None,
         exclude: str | Sequence[str] | None = None,
         jobs: int | None = None,
+        scheduler: str | None = None,
         rebuild: bool = False,
         dry_run: bool = False,
         **choices: Any,
@@ -100,7 +101,11 @@ class Index:
         )
         self._folder.check_usable()
         with ExitStack() as stack, self._disk_errors():
-            workers = stack.enter_context(local_workers(jobs))
+            if scheduler:
+                from casekin.indexing.cluster import cluster_workers
+            workers = stack.enter_context(
+                cluster_workers(scheduler) if scheduler else local_workers(jobs)
+            )
             if not self._folder.exists:
                 run = Run(None, request, workers, self._progress)
                 if dry_run:
@@ -186,6 +191,11 @@ class Index:
             if not space.covered[ids].all():
                 raise CasekinError("Some images lack this method. Run `casekin index` first.")
             return space.vectors(ids)
+
+    def viewer_url(self, image: Match | Record) -> str | None:
+        """The image's address in the viewer that `add(viewer=...)` named."""
+        with self.open() as (reader, _):
+            return viewer_link(reader, image.columns)
 
     def read(self, image: Match | Record) -> Image:
         """Open the file that an indexed image lies in."""

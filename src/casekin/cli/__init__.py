@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from casekin.cli import indexing, inspecting, searching
+from casekin.cli import auditing, indexing, inspecting, searching
 from casekin.errors import CasekinError
 from casekin.progress import printable
 
@@ -20,6 +20,7 @@ app = typer.Typer(
 for command in (
     indexing.index,
     searching.search,
+    auditing.audit,
     inspecting.inspect,
     inspecting.info,
     indexing.remove,

@@ -26,7 +26,9 @@ def _switch(text: str) -> Any:
 def index(
     sources: Annotated[
         list[str] | None,
-        Argument(metavar="[SOURCE]...", help="Folders or files; by default those indexed before."),
+        Argument(
+            metavar="[SOURCE]...", help="Folders, files or DICOMweb URLs; by default as before."
+        ),
     ] = None,
     labels: Annotated[list[Path] | None, _option("TABLE", "CSV, TSV or xlsx. Repeats.")] = None,
     no_labels: Annotated[bool, Option("--no-labels", help="Forget the tables.")] = False,
@@ -67,6 +69,12 @@ def index(
     texture_test: Annotated[bool | None, _switch("frar: add the Peña-Rodríguez test.")] = None,
     tuning: Annotated[str | None, _option("NAME", "frar: shared or pair.")] = None,
     jobs: Annotated[int | None, _option("N", "Workers; by default one for each core.")] = None,
+    scheduler: Annotated[
+        str | None, _option("ADDRESS", "Describe images on this Dask cluster.")
+    ] = None,
+    viewer: Annotated[
+        str | None, _option("TEMPLATE", "Your viewer's URL, with {study_uid} in it.")
+    ] = None,
     rebuild: Annotated[bool, Option("--rebuild", help="Describe every image again.")] = False,
     dry_run: Annotated[
         bool, Option("--dry-run", help="Show matches, time and disk, and change nothing.")
@@ -102,6 +110,8 @@ def index(
         texture_test=texture_test,
         tuning=tuning,
         jobs=jobs,
+        scheduler=scheduler,
+        viewer=viewer,
         rebuild=rebuild,
         dry_run=dry_run,
     )
@@ -124,7 +134,7 @@ def remove(
     else:
         say(f"Removed {count(removed, 'file')}.")
         warn(
-            "A file that is still in an indexed folder returns with the next run, unless you --exclude it."
+            "Files still in an indexed folder return with the next run, unless you --exclude them."
         )
 
 

@@ -7,9 +7,7 @@ from typer import Option
 
 IndexOption = Annotated[
     Path | None,
-    Option(
-        "--index", metavar="DIR", help="The index; by default $CASEKIN_INDEX or ./casekin-index."
-    ),
+    Option("--index", metavar="DIR", help="By default $CASEKIN_INDEX, or ./casekin-index."),
 ]
 JsonOption = Annotated[bool, Option("--json", help="Print JSON.")]
 ModelOption = Annotated[

@@ -17,7 +17,7 @@ from casekin.cli.options import (
     PositiveOption,
     WhereOption,
 )
-from casekin.cli.output import say, say_json, say_table, short, warn
+from casekin.cli.output import check_not_an_input, say, say_json, say_table, short, warn
 from casekin.errors import CasekinError
 
 if TYPE_CHECKING:
@@ -36,12 +36,8 @@ def search(
     same_patient: Annotated[
         bool, Option("--same-patient", help="Also list this patient, and several cases of each.")
     ] = False,
-    like: Annotated[
-        list[str] | None, Option(metavar="IMAGE", help="More like it. Repeats.")
-    ] = None,
-    unlike: Annotated[
-        list[str] | None, Option(metavar="IMAGE", help="Less like it. Repeats.")
-    ] = None,
+    like: Annotated[list[str] | None, Option(metavar="IMAGE", help="More like this.")] = None,
+    unlike: Annotated[list[str] | None, Option(metavar="IMAGE", help="Less like this.")] = None,
     frame: Annotated[int | None, Option(metavar="N", help="Search with one frame, from 0.")] = None,
     region: Annotated[
         str | None, Option(metavar="X,Y,W,H", help="Search with a part of the image, in pixels.")
@@ -58,8 +54,13 @@ def search(
         bool, Option("--contains", help="fmir: only images with at least the query's textures.")
     ] = False,
     tree: Annotated[
-        bool, Option("--tree", help="Search fmir's S-tree or frar's kD-trees, not the scan.")
-    ] = False,
+        bool | None,
+        Option(
+            "--tree/--scan",
+            help="fmir's S-tree or frar's kD-trees, or the scan; by default the faster.",
+            show_default=False,
+        ),
+    ] = None,
     positive: PositiveOption = None,
     sheet: Annotated[
         Path | None, Option(metavar="OUT.png", help="Draw the query beside its matches.")
@@ -107,6 +108,7 @@ def search(
             warn(note)
         if sheet:
             path = sheet.with_stem(f"{sheet.stem}-{number}") if several else sheet
+            check_not_an_input(path, [outcome.query, *(match.path for match in outcome.results)])
             outcome.save_sheet(path, identify=identify)
             warn(f"Drew {path}.")
         if several and not as_json:

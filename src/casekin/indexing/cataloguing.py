@@ -1,7 +1,7 @@
 """Building the catalogue: each image's case, patient group, fold and columns."""
 
 from array import array
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from casekin.arrays import Array, Arrays, Integers
 from casekin.indexing.patients import Patients, identify_patients
 from casekin.indexing.selection import Case, LabelFacts, Member
 from casekin.store.bundles import pack_json
-from casekin.store.catalogue import FOLDS, stratum_of
+from casekin.store.catalogue import FOLDS, listed_key, patient_key, stratum_of
 
 
 def build_catalogue(cases: Sequence[Case], images: Array, size: int, facts: LabelFacts) -> Arrays:
@@ -35,7 +35,7 @@ def build_catalogue(cases: Sequence[Case], images: Array, size: int, facts: Labe
     names, aliases = _keys(members, case_of_member, patients)
     group_of_case, group_names = _join(len(cases), names, pictures, (digests, case_of))
     group_of = group_of_case[case_of]
-    keys, owners = (np.concatenate(arrays) for arrays in zip(names, aliases, pictures, strict=True))
+    keys, owners = _together(names, aliases, pictures, _listed(facts.absent_patients, names))
     key_order = np.argsort(keys, kind="stable")
     order = np.lexsort((images["frame"], member_of, group_of))
 
@@ -88,7 +88,7 @@ Keyed = tuple[Array, Integers]
 
 def _keys(members: Sequence[Member], case_of: Integers, patients: Patients) -> list[Keyed]:
     """The keys that name each case's patient, and the aliases that only recognise a query."""
-    found = []
+    found: list[Keyed] = []
     for keys_of in (patients.keys, patients.aliases):
         keys, cases = array("Q"), array("q")
         for member, case in zip(members, case_of.tolist(), strict=True):
@@ -97,6 +97,24 @@ def _keys(members: Sequence[Member], case_of: Integers, patients: Patients) -> l
                 cases.append(case)
         found.append((np.array(keys, np.uint64), np.array(cases, np.int64)))
     return found
+
+
+def _listed(absent_patients: Mapping[str, str], names: Keyed) -> Keyed:
+    """The names of held-out files that belong to one indexed patient."""
+    if not absent_patients:
+        return names[0][:0], names[1][:0]
+    patients: dict[int, str | None] = {}
+    for cell, patient in absent_patients.items():
+        key = listed_key(cell)
+        patients[key] = patient if patients.get(key, patient) == patient else None
+    case_of = dict(zip(names[0].tolist(), names[1].tolist(), strict=True))
+    cases = {key: case_of.get(patient_key(one)) for key, one in patients.items() if one}
+    found = {key: case for key, case in cases.items() if case is not None}
+    return np.fromiter(found, np.uint64), np.fromiter(found.values(), np.int64)
+
+
+def _together(*keyed: Keyed) -> Keyed:
+    return np.concatenate([keys for keys, _ in keyed]), np.concatenate([c for _, c in keyed])
 
 
 def _join(cases: int, names: Keyed, pictures: Keyed, digests: Keyed) -> tuple[Integers, Array]:
@@ -108,7 +126,7 @@ def _join(cases: int, names: Keyed, pictures: Keyed, digests: Keyed) -> tuple[In
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 
-    keys, owners = (np.concatenate(arrays) for arrays in zip(names, pictures, strict=True))
+    keys, owners = _together(names, pictures)
     order = np.argsort(keys)
     same = np.flatnonzero(keys[order][1:] == keys[order][:-1])
     ends = owners[order[same]].astype(np.int32), owners[order[same + 1]].astype(np.int32)

@@ -71,7 +71,7 @@ def find_changes(
 def _list(
     known: Sequence[FileRecord], named: Sequence[str], settings: Settings, roots: Places
 ) -> tuple[set[int], list[tuple[str, Entry]], list[Skipped]]:
-    """The ids of unchanged files, the other entries with their roots, and what could not be listed."""
+    """The ids of unchanged files, the other entries with their roots, and what was not listed."""
     by_path: dict[str, FileRecord] = {file.path: file for file in known}
     seen, new, unseen = set(), [], []
     for place in named:

@@ -8,9 +8,7 @@ from casekin.indexing.selection import Case, Member
 from casekin.labels import value_key
 from casekin.store.catalogue import SEPARATOR, content_key, header_keys, key_of, patient_key
 
-_PLACEHOLDERS = frozenset(
-    ("anon", "anonymous", "anonymized", "anonymised", "unknown", "removed", "none", "na", "n/a", "-")
-)  # fmt: skip
+_PLACEHOLDERS = ("anon", "anonymous", "anonymized", "anonymised", "unknown", "removed", "none", "-")
 _CASES_TO_DOUBT_ONE_ID = 4
 _CASES_TO_DOUBT_UNIQUE_IDS = 8
 

@@ -46,12 +46,12 @@ class Run:
         self, reader: Reader | None, request: Request, workers: Workers, progress: Progress
     ) -> None:
         self._request, self._workers, self._progress = request, workers, progress
-        remembered = Settings.from_json(reader and reader.state("settings"))
+        remembered = Settings.from_json(reader.state("settings") if reader else None)
         self._settings = remembered.changed(request.sources, request.methods, **request.choices)
         named = Places(request.sources).outermost() or self._settings.sources
         if not named:
             raise CasekinError("Name a folder of images: `casekin index FOLDER`.")
-        kept = [KeptTable(**table) for table in (reader and reader.state("tables")) or ()]
+        kept = [KeptTable(**table) for table in (reader.state("tables") if reader else None) or ()]
         self._tables, tables = current_tables(kept, request.tables, named)
         known = reader.files() if reader else []
         self._changes = find_changes(known, named, self._settings, workers, progress)

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from casekin.indexing.settings import Settings
 from casekin.labels import FileFacts, MatchReport, Table, annotate
@@ -29,6 +29,8 @@ class LabelFacts:
     column: str | None = None
     several_findings: bool = False
     positive: str | None = None
+    absent_patients: Mapping[str, str] = field(default_factory=dict)
+    """Whose each listed image is that the index lacks. It may yet come as a query."""
 
 
 @dataclass(frozen=True)
@@ -71,7 +73,10 @@ def select(files: Sequence[FileRecord], tables: Sequence[Table], settings: Setti
         if case:
             cases.append(case)
     facts = LabelFacts(
-        annotations.label_column, annotations.several_findings, settings.labels.positive
+        annotations.label_column,
+        annotations.several_findings,
+        settings.labels.positive,
+        annotations.report.absent_patients,
     )
     return Selection(cases, +passed_over, facts, annotations.report)
 

@@ -10,7 +10,7 @@ from typing import Any, Self
 from casekin.errors import CasekinError
 from casekin.labels import LabelOptions, Table, read_table
 from casekin.methods import NCD, method_named, owner_of
-from casekin.sources import Places, absolute
+from casekin.sources import Places, absolute, check_viewer
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,7 @@ class Settings:
     only_labelled: bool = False
     max_frames: int = 0
     """0 for all."""
+    viewer: str = ""
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any] | None) -> Self:
@@ -42,6 +43,9 @@ class Settings:
         labels = {f.name: given.pop(f.name) for f in fields(LabelOptions) if f.name in given}
         if own.get("max_frames", 0) < 0:
             raise CasekinError("--max-frames must be 1 or more, or 0 for every frame.")
+
+        if own.get("viewer"):
+            check_viewer(own["viewer"])
 
         options = {name: dict(chosen) for name, chosen in self.methods.items()}
         for name in methods or options or ["deep"]:

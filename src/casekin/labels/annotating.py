@@ -48,7 +48,9 @@ def annotate(
         for file, known in zip(files, annotations, strict=True)
         if tables and not (known.matched or known.companion)
     ]
-    report = MatchReport(len(joined.rows), joined.without_image, without_row, sheet.notes)
+    report = MatchReport(
+        len(joined.rows), joined.without_image, without_row, sheet.notes, joined.absent_patients
+    )
     label_column = "label" if per_finding else next(iter(names), None)
     return Annotations(annotations, label_column, several, report)
 

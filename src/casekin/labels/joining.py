@@ -19,6 +19,7 @@ class Joined:
     matches: list[tuple[Table, Match]] = field(default_factory=list)
     patient_columns: list[str] = field(default_factory=list)
     without_image: list[str] = field(default_factory=list)
+    absent_patients: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
 
@@ -36,6 +37,10 @@ def join(
         joined.matches.append((table, match))
         if patient and patient not in joined.patient_columns:
             joined.patient_columns.append(patient)
+        if patient:
+            for cell, owner in zip(match.cells, table.cells(patient), strict=True):
+                if cell and owner and cell not in match.hits:
+                    joined.absent_patients[cell] = owner
         patients = f"; patients are in {patient!r}" if patient else ""
         joined.notes.append(
             f"{table.name}: rows match by {match.by} in {match.column!r}{patients}."

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 Columns = dict[str, str]
 
@@ -85,6 +85,8 @@ class MatchReport:
     """Leaves companions out, and is empty when there is no table."""
     notes: list[str]
     """Short sentences for the user."""
+    absent_patients: Mapping[str, str] = field(default_factory=dict)
+    """The patient of each row without an image, by the cell that names the image."""
 
 
 @dataclass(frozen=True)

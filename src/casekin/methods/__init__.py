@@ -5,7 +5,8 @@ from dataclasses import fields
 from typing import Any
 
 from casekin.errors import CasekinError
-from casekin.methods.joined import Deep, Fmir, Frar
+from casekin.methods.fmir import Fmir
+from casekin.methods.joined import Deep, Frar
 from casekin.methods.protocol import Method
 
 METHODS: dict[str, Any] = {

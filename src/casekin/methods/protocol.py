@@ -21,10 +21,11 @@ class Description:
 
 @dataclass(frozen=True)
 class Lookup:
-    """How neighbours are found. The default is the exact scan under the method's metric."""
+    """How neighbours are found. By default, under the method's own metric."""
 
     distance: str | None = None
-    tree: bool = False
+    tree: bool | None = None
+    """None takes whichever of tree and scan measures faster."""
 
 
 class Learner(Protocol):
@@ -94,7 +95,7 @@ class Method(Protocol):
 
     def finder(self, scan: Scan, arranged: Arrays, lookup: Lookup, classes: Integers) -> Finder:
         """Find neighbours among the vectors of `scan`. `classes` holds each id's label."""
-        if lookup != Lookup():
+        if lookup.distance or lookup.tree:
             raise CasekinError(
                 f"{self.name} has one distance and no tree: --distance is for fmir, "
                 "and --tree for fmir and frar."

@@ -34,7 +34,7 @@ class Choices(TypedDict, total=False):
     region: Sequence[int] | None
     areas: bool
     distance: str | None
-    tree: bool
+    tree: bool | None
     contains: bool
     positive: str | None
 
@@ -52,7 +52,7 @@ class SearchOptions:
     region: Box | None = None
     areas: bool = False
     distance: str | None = None
-    tree: bool = False
+    tree: bool | None = None
     contains: bool = False
     positive: str | None = None
 

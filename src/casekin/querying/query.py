@@ -13,7 +13,7 @@ from casekin.images import Frame, Image, ImageSource, NotAnImage, UnreadableImag
 from casekin.ranking.listing import FRAMES_PER_CASE, evenly
 from casekin.results import Match
 from casekin.sources import Skipped, absolute, source_at
-from casekin.store.catalogue import content_key, header_keys, key_of, patient_key
+from casekin.store.catalogue import content_key, header_keys, key_of, listed_key, patient_key
 from casekin.store.folder import DATABASE
 from casekin.store.records import IMAGE, Record
 
@@ -96,8 +96,10 @@ def _opened(source: "ImageSource | Image") -> _Opened:
     keys = header_keys(image.header.fields)
     if patient := image.header.fields.get("patient"):
         keys.append(patient_key(patient))
+    if uid := image.header.fields.get("instance_uid"):
+        keys.append(listed_key(uid))
     if path:
-        keys.append(key_of("path", path))
+        keys += [key_of("path", path), listed_key(path)]
     # Query and index may each hold only some frames of a clip, so its bytes must give it away.
     if image.frames > 1 and isinstance(source, bytes):
         keys.append(content_key(xxhash.xxh3_128_digest(source)))

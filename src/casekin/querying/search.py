@@ -1,6 +1,6 @@
 """One search, under the rules that keep its answer honest."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -24,7 +24,7 @@ from casekin.querying.snapshot import Snapshot
 from casekin.querying.subjects import Subjects
 from casekin.ranking.listing import Ranking
 from casekin.results import Answer, Match, Result
-from casekin.sources import source_at
+from casekin.sources import source_at, viewer_url
 from casekin.store.catalogue import Condition, patient_key, stratum_of
 from casekin.store.reader import Reader
 
@@ -36,6 +36,11 @@ def search(
         answer = Answer(withheld="the index holds no images yet")
         return Result(query.name, options.method or "", [], answer, notes=["The index is empty."])
     return _Search(reader, snapshot, query, options, progress).result()
+
+
+def viewer_link(reader: Reader, columns: Mapping[str, str]) -> str | None:
+    template = "study_uid" in columns and reader.state("settings")["viewer"]
+    return viewer_url(template, columns) if template else None
 
 
 class _Search:
@@ -135,9 +140,7 @@ class _Search:
 
     def _picture(self) -> Frame:
         if not self.frames:
-            raise CasekinError(
-                f"Regions and areas need the file {self.query.name}; it is unreadable."
-            )
+            raise CasekinError(f"Regions and areas need {self.query.name}, which cannot be read.")
         if self.options.region and len(self.frames) > 1:
             raise CasekinError("A region lies in one frame of the query. Name it with --frame.")
         return list(self.frames.values())[len(self.frames) // 2]
@@ -214,6 +217,7 @@ class _Search:
                 record.width,
                 record.height,
                 box=record.crop if options.region else None,
+                viewer=viewer_link(self.reader, record.columns),
                 thumbnail=self.reader.thumbnail(record.id),
                 shown=record.crop,
             )

@@ -109,7 +109,5 @@ def within_searched(frame: Frame, region: Box) -> Box:
     left, top = max(0, x - crop.x), max(0, y - crop.y)
     right, bottom = min(crop.width, x + width - crop.x), min(crop.height, y + height - crop.y)
     if right <= left or bottom <= top:
-        raise CasekinError(
-            "The region lies outside the ultrasound picture, which alone is searched."
-        )
+        raise CasekinError("The region lies outside the ultrasound picture.")
     return Box(left, top, right - left, bottom - top)

@@ -14,7 +14,7 @@ from casekin.store.bundles import part
 RARE_TEXTURES = "The areas mark the rarest textures. They are not lesions."
 
 
-def containing(space: Space, subject: Subject, *, tree: bool) -> Mask:
+def containing(space: Space, subject: Subject, *, tree: bool | None) -> Mask:
     """The images that hold at least as much of each texture as any frame of the subject."""
     fmir = _fmir(space, "--contains works with --method fmir.")
     found = np.zeros(len(space.covered), bool)

@@ -115,12 +115,12 @@ class Space:
         return (1 - usual.searchsorted(distances) / len(usual)).tolist()
 
     def is_strange(self, closest: "Closest") -> bool:
-        """Whether a query lies much further from its nearest image than indexed images do."""
+        """Whether the gap to its nearest image is an outlier (Tukey), and wider than 99% are."""
         gaps = self.reference["gaps"]
         if not len(gaps):
             return False
         lower, upper, top = gaps[(np.array([0.25, 0.75, 0.99]) * (len(gaps) - 1)).astype(int)]
-        return bool(closest.gap > max(upper + 3 * (upper - lower), 1.1 * top))
+        return bool(closest.gap > max(upper + 1.5 * (upper - lower), top))
 
     def by_content(self, among: Mask) -> Integers:
         """These images in an order that depends on their pixels alone."""

@@ -22,7 +22,8 @@ class Folder:
         listing = Listing([])
         visited = set()
         # Links wait until last, so that a folder is listed under its own name where it has one.
-        pending, links = [self.root], []
+        pending: list[str] = [self.root]
+        links: list[str] = []
         while pending or links:
             path = pending.pop() if pending else links.pop()
             try:

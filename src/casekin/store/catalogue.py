@@ -1,6 +1,7 @@
 """What a generation knows about each image, as arrays indexed by image id."""
 
 import os
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -30,6 +31,12 @@ def key_of(kind: str, text: str) -> int:
 
 def patient_key(patient: str) -> int:
     return key_of("patient", value_key(patient))
+
+
+def listed_key(path: str) -> int:
+    """The number for a file that a table lists, from its name alone, as the folder may differ."""
+    name = path.replace("\\", "/").rpartition("/")[2].casefold()
+    return key_of("listed", re.sub(r"\.[a-z]\w*(\.gz)?$", "", name))
 
 
 def content_key(content: bytes) -> int:

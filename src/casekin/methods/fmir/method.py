@@ -13,17 +13,21 @@ from casekin.errors import CasekinError
 from casekin.images.resize import resize, shrink
 from casekin.methods.fmir.codebook import ASSIGNMENTS, Codebook
 from casekin.methods.fmir.compression import compress
+from casekin.methods.fmir.distance import DISTANCES
 from casekin.methods.fmir.options import check_choice, check_range
+from casekin.methods.fmir.scan import FuzzyScan
 from casekin.methods.fmir.signature import WEIGHTINGS, collection_statistics, rarity, signatures
-from casekin.methods.protocol import Description
-from casekin.neighbours.finder import Metric
+from casekin.methods.fmir.stree import STree
+from casekin.methods.protocol import Description, Lookup, Method
+from casekin.neighbours import Finder, Metric, Scan
 
 WORKING_SIDE = 1024
 AREAS = 20
+_FASTER_BY_SCAN = ("minmax", "hamacher")  # as benchmarks/fmir.py measures
 
 
 @dataclass(frozen=True)
-class Fmir:
+class Fmir(Method):
     """Describes an image by how often each block of a codebook occurs in it."""
 
     block_size: int = 8
@@ -81,6 +85,25 @@ class Fmir:
     def vectors(self, descriptors: Array, fitted: Arrays) -> Floats:
         return signatures(descriptors, fitted, self.weighting)
 
+    def confine(self, vectors: Floats) -> Floats:
+        return np.clip(vectors, 0, 1)
+
+    def arrange(self, vectors: Floats, ids: Integers) -> Arrays:
+        return STree.bulk_load(vectors, ids).arrays()
+
+    def finder(self, scan: Scan, arranged: Arrays, lookup: Lookup, classes: Integers) -> Finder:
+        distance = lookup.distance or "minmax"
+        check_choice("distance", distance, DISTANCES)
+        if distance not in _FASTER_BY_SCAN if lookup.tree is None else lookup.tree:
+            return STree.from_arrays(arranged).under(distance)
+        return scan if distance == "minmax" else _fuzzy_scan(scan, distance)
+
+    def containing(
+        self, signature: Floats, scan: Scan, arranged: Arrays, *, tree: bool | None
+    ) -> Integers:
+        searcher = _fuzzy_scan(scan, "minmax") if tree is False else STree.from_arrays(arranged)
+        return searcher.containing(signature)
+
     def areas(self, pixels: Pixels, prepared: Arrays, fitted: Arrays) -> list[tuple[Box, float]]:
         """The areas of interest: the rarest blocks, each with its rarity, rarest first."""
         codebook, gray = self._codebook(prepared), self._gray(pixels)
@@ -121,6 +144,10 @@ class Fmir:
         return Description(
             np.append(counts, weight).astype(count_type), {"codes": compress(string)}
         )
+
+
+def _fuzzy_scan(scan: Scan, distance: str) -> FuzzyScan:
+    return FuzzyScan(scan.arrays()["vectors"], distance, ids=scan.arrays()["ids"])
 
 
 def _snap(start: int, stop: int, lines: Integers) -> slice:

@@ -1,6 +1,8 @@
 """The fuzzy S-tree: signatures in a height-balanced tree, each node keyed by all below it."""
 
-from typing import Self
+from functools import partial
+from types import SimpleNamespace
+from typing import Self, cast
 
 import numpy as np
 
@@ -10,7 +12,7 @@ from casekin.methods.fmir.distance import as_ids, as_signatures, fuzzy_distances
 from casekin.methods.fmir.nodes import NONE, ROOT, Nodes, nearest
 from casekin.methods.fmir.options import check_range
 from casekin.methods.fmir.packing import along_main_axis, pack
-from casekin.neighbours import Handicap
+from casekin.neighbours import Finder, Handicap
 
 
 class STree:
@@ -60,6 +62,10 @@ class STree:
     ) -> tuple[Floats, Integers]:
         """The same neighbours as a scan's, under any of the `DISTANCES`."""
         return nearest(self._nodes, queries, k, distance, allowed, handicap)
+
+    def under(self, distance: str) -> Finder:
+        """This tree as a `Finder` that measures with one distance."""
+        return cast(Finder, SimpleNamespace(search=partial(self.search, distance=distance)))
 
     def containing(self, query: Floats) -> Integers:
         """The ids, in rising order, of the signatures that are at least `query` everywhere."""
