@@ -8,14 +8,15 @@ import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
 from casekin.arrays import Floats, Integers, Mask
+from casekin.auditing.detail import agreement
 from casekin.auditing.findings import Duplicates, Entry
 from casekin.auditing.leaks import values_in
-from casekin.auditing.pictures import SIGNS, Thumbnails, detail_agreement, grey
+from casekin.auditing.sampling import Thumbnails, grey
+from casekin.auditing.signatures import SIGNS
 from casekin.progress import Progress
 from casekin.store.catalogue import Catalogue
 
 SIGNATURES_AGREE = 0.9
-DETAILS_AGREE = 0.8
 
 _CANDIDATES = 4
 _SHORTLIST = 16
@@ -39,14 +40,14 @@ def find_duplicates(
     )
     # Equal images are compared once, through the first of them.
     shown_by = ids[rows[firsts]]
-    picture = lru_cache(_PICTURES_KEPT)(lambda place: grey(thumbnails(shown_by[place])))
+    picture = lru_cache(_PICTURES_KEPT)(lambda place: grey(thumbnails(int(shown_by[place]))))
     joined = DisjointSet(range(len(firsts)))
     mirrored = set()
     pairs = candidates(signatures[rows[firsts]], catalogue.case[shown_by], progress)
     for later, earlier, mirror in pairs:
         if (
             not joined.connected(later, earlier)
-            and detail_agreement(picture(later), picture(earlier), mirror) >= DETAILS_AGREE
+            and agreement(picture(later), picture(earlier), mirror).is_copy
         ):
             joined.merge(later, earlier)
             if mirror:
@@ -93,9 +94,9 @@ def candidates(
 def _best(
     row: int, near: Integers, signatures: Floats, cases: Integers
 ) -> Iterator[tuple[int, int, int]]:
-    agreement = signatures[near] @ (SIGNS * signatures[row]).T
-    places, mirrors = np.nonzero(agreement >= SIGNATURES_AGREE)
-    order = np.argsort(-agreement[places, mirrors], kind="stable")
+    likeness = signatures[near] @ (SIGNS * signatures[row]).T
+    places, mirrors = np.nonzero(likeness >= SIGNATURES_AGREE)
+    order = np.argsort(-likeness[places, mirrors], kind="stable")
     slice_of: dict[int, int] = {}
     for other, mirror in zip(near[places[order]], mirrors[order], strict=True):
         # Of another series only the best slice counts, or its neighbours would be drawn in.

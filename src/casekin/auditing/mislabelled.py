@@ -48,7 +48,7 @@ def judge_labels(
     with progress.stage("Checking labels", int(labelled.sum())) as advance:
         for fold, judge in enumerate(panel.judges[:FOLDS]):
             own = labelled & (catalogue.fold == fold)
-            checked = own & judge.skilled.any(axis=1)[catalogue.stratum]
+            checked = own & (judge.skilled.sum(axis=1) > 0)[catalogue.stratum]
             advance(int((own & ~checked).sum()))
             if not checked.any():
                 continue
@@ -140,6 +140,6 @@ def _weigh_findings(
     """The same for the finding whose presence or absence is least likely."""
     both = np.stack([opinion.probabilities, opinion.balanced])
     support = np.where(trusted, np.where(given, both, 1 - both).max(axis=0), np.inf)
-    for row in np.flatnonzero(trusted.any(axis=1)):
+    for row in np.flatnonzero(trusted.any(axis=1)).tolist():
         worst = support[row].argmin()
         yield row, float(support[row, worst]), ("not " if given[row, worst] else "") + names[worst]

@@ -8,9 +8,9 @@ from casekin.auditing.findings import Blank, Entry
 from casekin.auditing.leaks import find_leaks
 from casekin.auditing.mislabelled import judge_labels, suspects
 from casekin.auditing.outliers import FEWEST_PATIENTS, find_outliers
-from casekin.auditing.pictures import survey
 from casekin.auditing.report import Audit
 from casekin.auditing.shortcuts import find_shortcuts
+from casekin.auditing.signatures import survey
 from casekin.errors import CasekinError
 from casekin.judging.panel import train_panel
 from casekin.progress import Progress

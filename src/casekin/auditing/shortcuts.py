@@ -137,7 +137,7 @@ def _held_out_lifts(values: Integers, examples: Examples) -> Floats:
 
 
 def _by_label(lifts: Floats, examples: Examples) -> Iterator[tuple[str | None, Skill]]:
-    rows = examples.targets.any(axis=1)
+    rows = examples.targets.sum(axis=1) > 0
     chosen = np.arange(len(examples.names)) == lifts[rows].argmax(axis=1, keepdims=True)
     patients = examples.patients(rows)
     yield None, label_skill(chosen, examples.targets[rows], examples.weights[rows], patients)

@@ -1,0 +1,29 @@
+"""Reading a thumbnail as a square of numbers, and blurring and resampling it in one product."""
+
+import io
+from collections.abc import Callable
+
+import numpy as np
+import PIL.Image
+
+from casekin.arrays import Floats
+
+Thumbnails = Callable[[int], bytes]
+"""From an image's id to its JPEG."""
+
+
+def grey(jpeg: bytes) -> PIL.Image.Image:
+    return PIL.Image.open(io.BytesIO(jpeg)).convert("L")
+
+
+def square(picture: PIL.Image.Image, side: int) -> Floats:
+    """Stretched, since a resized copy need not keep its shape."""
+    return np.asarray(picture.resize((side, side), PIL.Image.Resampling.BILINEAR), np.float32)
+
+
+def blurring(places: Floats, side: int, sigma: float) -> Floats:
+    """A row of Gaussian weights over `side` pixels for each place, 0 and 1 being the edges."""
+    offsets = (places[:, None] * side - 0.5 - np.arange(side)).astype(np.float32) / sigma
+    # Smaller weights would be subnormal numbers, which multiply very slowly.
+    weights = np.exp(-np.minimum(np.square(offsets) / 2, 30))
+    return weights / weights.sum(axis=1, keepdims=True)
