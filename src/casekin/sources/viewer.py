@@ -1,4 +1,4 @@
-"""Links that open a result in the user's own viewer."""
+"""Links that open an indexed image in the user's own viewer."""
 
 import re
 from collections.abc import Mapping
@@ -8,23 +8,32 @@ from casekin.errors import CasekinError
 
 _FIELDS = ("study_uid", "series_uid", "instance_uid")
 _FIELD = re.compile(r"\{([^{}]*)\}")
+# The host holds no field and no password, so a DICOM header cannot choose where a link leads.
+_TEMPLATE = re.compile(r"https?://[^\s/\\?#@{}]+[/?#]\S*", re.I)
+_EXAMPLE = "https://viewer.example.org/viewer?StudyInstanceUIDs={study_uid}"
 
 
 def check_viewer(template: str) -> None:
-    if not _is_sound(template):
+    if not _TEMPLATE.fullmatch(template):
         raise CasekinError(
-            "--viewer takes an http or https URL with any of "
-            f"{', '.join(f'{{{name}}}' for name in _FIELDS)} in it, and no other braces."
+            "--viewer must be an http or https address without spaces or a password, "
+            f"such as {_EXAMPLE}"
         )
+    if not _is_fillable(template):
+        known = ", ".join(f"{{{name}}}" for name in _FIELDS)
+        raise CasekinError(f"--viewer must hold one or more of {known}, and no other braces.")
 
 
 def viewer_url(template: str, columns: Mapping[str, str]) -> str | None:
-    """None if the image lacks a field. A colleague's index may hold any template, so check it."""
-    if not (_is_sound(template) and all(columns.get(name) for name in _FIELD.findall(template))):
+    """None where the image lacks a field that the template needs."""
+    # The template may come from somebody else's index, so it is checked again.
+    if not (_TEMPLATE.fullmatch(template) and _is_fillable(template)):
         return None
-    return _FIELD.sub(lambda field: quote(columns[field[1]], safe=""), template)
+    if not all(map(columns.get, _FIELD.findall(template))):
+        return None
+    return _FIELD.sub(lambda field: quote(columns[field[1]], safe="", errors="replace"), template)
 
 
-def _is_sound(template: str) -> bool:
+def _is_fillable(template: str) -> bool:
     names = set(_FIELD.findall(template))
-    return bool(re.match(r"https?://", template, re.I) and names and names.issubset(_FIELDS))
+    return bool(names) and names <= set(_FIELDS) and not set("{}") & set(_FIELD.sub("", template))
