@@ -57,8 +57,8 @@ def _inside(exposure: Exposure, random: Generator) -> Floats:
         mound = (1 - np.hypot((_X + 20) / (depth + 20), down / half)) * half
         breast = _union(mound, -6 - _X, 50)
     else:
-        half = np.where(down > 0, 0.34, 0.45).astype(np.float32) * HEIGHT
-        mound = (1 - np.hypot((_X - 70) / (depth - 70), down / half)) * 0.4 * HEIGHT
+        reach = np.where(down > 0, 0.34, 0.45).astype(np.float32) * HEIGHT
+        mound = (1 - np.hypot((_X - 70) / (depth - 70), down / reach)) * 0.4 * HEIGHT
         armpit = depth * random.uniform(0.5, 0.58) * (1 - (_Y / HEIGHT) ** 3) + 0.2 * _Y - _X
         breast = _union(mound, 0.8 * (armpit - 0.2 * np.maximum(down, 0) - 25), 70)
     return _union(breast, 10 - np.hypot(_X - depth - 1, down * 0.7), 5)

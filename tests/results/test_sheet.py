@@ -1,0 +1,107 @@
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import PIL.Image
+import pytest
+
+from casekin import Answer, Area, Box, CasekinError
+from casekin.results.colours import BACKGROUND, MUTED, LabelColours
+
+
+def pixels_of(sheet, colour):
+    return int((np.asarray(sheet) == colour).all(axis=2).sum())
+
+
+def test_paths_and_patients_change_the_sheet_only_when_asked(result, match):
+    def of(name):
+        case = match(path=f"/{name}.dcm", patient=name, columns={"patient": name})
+        return result(
+            query=name,
+            results=[case] * 20,
+            answer=Answer(withheld="of doubt", rivals=[case]),
+            areas=[Area(Box(5, 5, 50, 50), 0.5, [case])],
+            notes=[f"No indexed patient has the ID {name}."],
+        )
+
+    assert of("doe").sheet() == of("roe").sheet()
+    assert of("doe").sheet(identify=True) != of("roe").sheet(identify=True)
+
+
+def test_nothing_outside_the_crop_reaches_the_sheet(result, match, frame):
+    plain = np.full((400, 600), 60, np.uint8)
+    with_banner = plain.copy()
+    with_banner[:50] = 255
+    areas = [Area(Box(20, 50, 40, 40), 0.9, [match()])]
+    first, second = (
+        result(picture=frame(pixels, Box(20, 50, 560, 340)), areas=areas).sheet()
+        for pixels in (plain, with_banner)
+    )
+    assert first == second
+
+
+@pytest.mark.parametrize("k", [0, 1, 11, 500])
+def test_every_match_gets_a_tile(result, match, k):
+    shown = result(results=[match(label="normal")] * k, answer=Answer(withheld="of doubt"))
+    (colour,) = LabelColours(result(results=[match(label="normal")])).of("normal")
+    edges = (np.asarray(shown.sheet()) == colour).all(axis=2)
+    corners = edges[1:, 1:] & ~edges[:-1, 1:] & ~edges[1:, :-1]
+    assert corners.sum() == k
+
+
+@pytest.mark.parametrize(
+    "label", ["x" * 5000, "|".join(f"finding {n}" for n in range(30)), "é\nж\0", "悪性", "خبيث"]
+)
+def test_any_label_stays_within_the_margins(result, match, label):
+    names = label.split("|")
+    answer = Answer(label, dict.fromkeys(names, 0.6), base_rates=dict.fromkeys(names, 0.1))
+    sheet = result(results=[match(label=label)] * 30, answer=answer).sheet(identify=True)
+    assert sheet.width == result().sheet().width
+    assert (np.asarray(sheet)[:, -30:] == BACKGROUND).all()
+
+
+def test_a_result_without_pictures_is_still_drawn(result, match):
+    bare = match(thumbnail=b"", shown=None, similarity=None, label=None, box=Box(1, 1, 9, 9))
+    shown = result(picture=None, results=[bare], areas=[Area(Box(0, 0, 8, 8), 1, [bare])])
+    assert shown.sheet().height > replace(shown, areas=None).sheet().height
+
+
+def test_a_very_thin_query_is_drawn(result, frame):
+    thin = frame(np.full((1, 5000), 77, np.uint8))
+    assert pixels_of(result(picture=thin).sheet(), (77, 77, 77)) > 500
+
+
+def test_the_reason_for_withholding_is_shown(result):
+    first, second = (result(answer=Answer(withheld=why)).sheet() for why in ("of this", "of that"))
+    assert first != second
+
+
+def test_labels_never_share_a_colour(result, match):
+    labels = ["Malignant", "malignant", "benign", *(f"grade {n}" for n in range(9))]
+    colours = LabelColours(result(results=[match(label=label) for label in labels]))
+    given = [colour for label in labels for colour in colours.of(label) if colour != MUTED]
+    assert len(given) == len(set(given)) == 8
+
+
+def test_labels_keep_their_colours_in_any_order(result, match):
+    cases = [match(label=label) for label in "abc"]
+    first, second = (LabelColours(result(results=each)) for each in (cases, cases[::-1]))
+    assert first.of("a|b|c") == second.of("a|b|c")
+
+
+def test_a_sheet_is_saved_only_as_a_picture(result, tmp_path):
+    result().save_sheet(tmp_path / "sheet.png")
+    with PIL.Image.open(tmp_path / "sheet.png") as saved:
+        assert saved.tobytes() == result().sheet().tobytes()
+    with pytest.raises(CasekinError, match="png"):
+        result().save_sheet(tmp_path / "scan.dcm")
+
+
+def test_drawing_does_not_import_matplotlib():
+    script = (
+        "import sys; from casekin import Answer, Result;"
+        "Result('q', 'deep', [], Answer(withheld='none')).sheet();"
+        "print('matplotlib' in sys.modules)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "False"
