@@ -1,0 +1,129 @@
+"""The evaluate command."""
+
+import shutil
+import textwrap
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+import casekin
+from casekin.cli.options import (
+    IdentifyOption,
+    IndexOption,
+    JsonOption,
+    ModelOption,
+    PositiveOption,
+    WhereOption,
+)
+from casekin.cli.output import say, say_json, say_table, warn
+
+if TYPE_CHECKING:
+    from casekin.evaluation import Evaluation, Table
+    from casekin.evaluation.records import Cell
+
+_ONLY_IN_FILES = ("confusion", "fmir-labels")
+_LABELS_SHOWN = 30
+_WIDEST_PROSE = 100
+
+
+def evaluate(
+    method: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="deep, fmir, frar or ncd; by default the index's. Repeats."),
+    ] = None,
+    label_column: Annotated[
+        str | None, Option(metavar="NAME", help="Take the labels from this column.")
+    ] = None,
+    where: WhereOption = None,
+    k: Annotated[int, Option("-k", metavar="N", help="How many cases each search lists.")] = 10,
+    split: Annotated[
+        str | None,
+        Option(
+            metavar="COLUMN[=VALUE]",
+            help="Your own split in place of folds: a column of train and test, or the test value.",
+        ),
+    ] = None,
+    by: Annotated[
+        str | None, Option(metavar="COLUMN", help="Also evaluate each group by itself.")
+    ] = None,
+    positive: PositiveOption = None,
+    experiment: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="From the papers: fmir, frar, robustness, feedback. Repeats."),
+    ] = None,
+    queries: Annotated[
+        int | None, Option(metavar="N", help="Test a sample of about this many cases.")
+    ] = None,
+    report: Annotated[
+        Path | None, Option(metavar="OUT.html", help="Write a page with tables and plots.")
+    ] = None,
+    csv: Annotated[Path | None, Option(metavar="FOLDER", help="Write each table as CSV.")] = None,
+    identify: IdentifyOption = False,
+    model: ModelOption = None,
+    index: IndexOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Measure how well each method finds and labels the cases of patients it has not seen."""
+    from casekin.evaluation.result import check_report_name
+
+    if report:
+        check_report_name(report)
+    evaluation = casekin.Index(index, model=model).evaluate(
+        method=method,
+        label_column=label_column,
+        where=where,
+        k=k,
+        split=split,
+        by=by,
+        positive=positive,
+        experiment=experiment,
+        queries=queries,
+    )
+    if as_json:
+        say_json(evaluation.to_json())
+    else:
+        _say_evaluation(evaluation)
+    for note in evaluation.remarks(identify=True):
+        warn(note)
+    if report:
+        evaluation.save_report(report, identify)
+        warn(f"Wrote {report}.")
+    if csv:
+        warn(f"Wrote {len(evaluation.save_csv(csv, identify))} tables to {csv}.")
+
+
+def _say_evaluation(evaluation: "Evaluation") -> None:
+    _say_prose(evaluation.summary(identify=True))
+    first = next(iter(evaluation.methods))
+    for table in evaluation.tables(identify=True):
+        if table.name == "labels":
+            rows = [row[1:] for row in table.rows if row[0] == first]
+            title = f"{table.title}, by {first}"
+            if len(rows) <= _LABELS_SHOWN:
+                _say_table(replace(table, title=title, header=table.header[1:], rows=rows))
+        elif table.name not in _ONLY_IN_FILES:
+            _say_table(table)
+
+
+def _say_table(table: "Table") -> None:
+    say(f"\n{table.title}")
+    numeric = [
+        place
+        for place, cells in enumerate(zip(*table.rows, strict=True))
+        if not all(isinstance(cell, str) for cell in cells)
+    ]
+    say_table([table.header, *(list(map(_with_interval, row)) for row in table.rows)], numeric)
+    _say_prose(table.caption)
+
+
+def _with_interval(cell: "Cell") -> str:
+    from casekin.evaluation import Score
+    from casekin.evaluation.tables import interval, text
+
+    return f"{text(cell)} {interval(cell)}" if isinstance(cell, Score) else text(cell)
+
+
+def _say_prose(prose: str) -> None:
+    say(textwrap.fill(prose, min(shutil.get_terminal_size().columns, _WIDEST_PROSE)))

@@ -1,0 +1,27 @@
+"""The papers' experiments. Each runs on the same patient-wise split as the main table."""
+
+from collections.abc import Callable, Sequence
+
+from casekin.errors import CasekinError
+from casekin.evaluation.bench import Bench
+from casekin.evaluation.experiments import feedback, fmir, frar, robustness
+from casekin.evaluation.records import Table
+from casekin.methods import METHODS
+from casekin.querying.snapshot import Snapshot
+
+EXPERIMENTS: dict[str, Callable[[Bench], list[Table]]] = {
+    "fmir": fmir.tables,
+    "frar": frar.tables,
+    "robustness": robustness.tables,
+    "feedback": feedback.tables,
+}
+
+
+def check_experiments(names: Sequence[str], snapshot: Snapshot) -> None:
+    """Refuse at once what would otherwise fail after the main table's work."""
+    for name in names:
+        if name not in EXPERIMENTS:
+            choices = ", ".join(EXPERIMENTS)
+            raise CasekinError(f"There is no experiment '{name}'. Choose from {choices}.")
+        if name in METHODS:
+            snapshot.trained(name)

@@ -1,0 +1,118 @@
+"""The FRAR paper's retrieval rates: for each feature and modality, and with the SVM tree."""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import numpy as np
+
+from casekin.arrays import Array, Integers
+from casekin.evaluation.bench import Bench, Entrant, empty_lists
+from casekin.evaluation.experiments.pictures import pixels_of
+from casekin.evaluation.measures import mean, over_labels, plain
+from casekin.evaluation.notes import patients_listed, sampling
+from casekin.evaluation.records import Cell, Table
+from casekin.evaluation.scoring import Scorer
+from casekin.evaluation.study import Study
+from casekin.methods import method_named
+from casekin.methods.protocol import Method
+from casekin.neighbours import Scan
+from casekin.querying.retrieval import Retriever, Subject
+from casekin.store.bundles import nest
+
+QUERIES = 1500
+CANDIDATES = 6400
+"""Both are the paper's largest."""
+DEPTH = 1000
+
+FEATURES = {
+    "colour autocorrelogram": {"features": "colour"},
+    "micro-texture": {"features": "texture"},
+    "edges (EOAC)": {"features": "edges", "edges": "model"},
+    "edges (Sobel EOAC)": {"features": "edges", "edges": "sobel"},
+}
+
+
+def tables(bench: Bench) -> list[Table]:
+    study = bench.study.sampled(bench.queries or QUERIES, CANDIDATES)
+    entrant, options = bench.entrant("frar"), bench.snapshot.manifest.methods["frar"].options
+    depth = max(bench.k, min(max(patients_listed(study)), DEPTH))
+    lists = {}
+    for name, own in FEATURES.items():
+        variant = _variant(bench, study, entrant, method_named("frar", {**options, **own}))
+        lists[name] = _lists(bench, study, name, *variant, depth)
+    stored = entrant.retriever, entrant.retriever.space.descriptors.read
+    lists["all features"] = _lists(bench, study, "all features", *stored, depth)
+    lists["all, with the SVM tree"] = _lists(bench, study, "SVM tree", *stored, depth, entrant)
+
+    scorer = Scorer(study, bench.k)
+    kinds = {"all": np.full(len(study), True), **scorer.kinds}
+    rows: list[list[Cell]] = []
+    precisions = {name: scorer.marker.precision(found, bench.k) for name, found in lists.items()}
+    for kind, cases in kinds.items():
+        for name, precision in precisions.items():
+            rate = scorer.rate(precision, cases)
+            as_published = mean(study.stands_for[cases], over_labels(precision[cases]))
+            rows.append([kind, name, plain(as_published), rate and rate.chance, rate])
+    return [
+        Table(
+            "frar",
+            "FRAR: retrieval rate by feature and modality",
+            "As published, without the skill check. The average retrieval rate (ARR) is the share "
+            f"of the first {bench.k} with the query's label, averaged over queries; precision is "
+            f"averaged over labels. {sampling(study, bench.study)}".strip(),
+            ["modality", "features", "ARR", "chance", f"precision@{bench.k}"],
+            rows,
+            {name: scorer.marker.curve(found) for name, found in lists.items()},
+        )
+    ]
+
+
+def _variant(
+    bench: Bench, study: Study, entrant: Entrant, method: Method
+) -> tuple[Retriever, Callable[[Integers], Array]]:
+    """A retriever under other options, and what gives it the descriptors of images."""
+    space = entrant.retriever.space
+    queries = [study.frames(row) for row in range(len(study))]
+    ids = np.unique(np.concatenate([np.flatnonzero(study.split.listed), *queries]))
+    if method.identity == space.method.identity:
+        descriptors, fitted = space.descriptors.read(ids), space.fitted
+    else:
+        descriptors = _described(bench, method, ids)
+        fitted = method.fit(descriptors)
+    scan = Scan(method.vectors(descriptors, fitted), method.metric, ids=ids)
+    space = replace(space, method=method, fitted=fitted, shards=[nest({"scan": scan.arrays()})])
+    return replace(entrant.retriever, space=space), lambda own: descriptors[ids.searchsorted(own)]
+
+
+def _described(bench: Bench, method: Method, ids: Integers) -> Array:
+    descriptors = []
+    with (
+        bench.progress.stage("Describing with the other edge detector", len(ids)) as advance,
+        ThreadPoolExecutor(os.cpu_count()) as pool,
+    ):
+        for description in pool.map(
+            lambda record: method.describe(pixels_of(record), {}), bench.reader.records(ids)
+        ):
+            descriptors.append(description.descriptor)
+            advance(1)
+    return np.stack(descriptors)
+
+
+def _lists(
+    bench: Bench,
+    study: Study,
+    name: str,
+    retriever: Retriever,
+    descriptors_of: Callable[[Integers], Array],
+    depth: int,
+    steered_by: Entrant | None = None,
+) -> Integers:
+    lists = empty_lists(study, depth)
+    for row, fold in bench.turns(study, f"Testing frar ({name})"):
+        case = retriever.prepare(Subject(descriptors_of(study.frames(row))))
+        steering = steered_by.as_published(case, fold) if steered_by else None
+        found = retriever.rank(case, depth, fold.candidates, steering).ids
+        lists[row, : len(found)] = found
+    return lists

@@ -1,0 +1,54 @@
+"""The cases that a method got most wrong."""
+
+import numpy as np
+
+from casekin.arrays import Integers
+from casekin.evaluation.bench import NOTHING, Trial
+from casekin.evaluation.records import Miss, Shown
+from casekin.evaluation.study import Study
+from casekin.results import Answer
+from casekin.results.words import headline
+from casekin.store.catalogue import SEPARATOR
+from casekin.store.reader import Reader
+
+MISSES = 6
+MATCHES = 5
+
+
+def worst_misses(reader: Reader, study: Study, trial: Trial, lists: Integers) -> list[Miss]:
+    """The surest wrong answers, and then the worst lists; each patient once."""
+    cells, classes = study.labelling.column.cells, study.labelling.classes
+    tops = [ids[ids != NOTHING] for ids in lists[:, :MATCHES]]
+    strays = np.array([(~study.relevant(row, ids)).sum() for row, ids in enumerate(tops)])
+    wrong = np.array([_wrongly_sure(study, row, a) for row, a in enumerate(trial.answers)])
+    order = np.lexsort((-strays, -wrong))
+    order = order[(wrong[order] > 0) | (strays[order] > 0)]
+    order = order[np.sort(np.unique(study.patient[order], return_index=True)[1])]
+
+    def shown(row: int, ids: Integers) -> list[Shown]:
+        return [
+            Shown(
+                cells[classes[record.id]].replace(SEPARATOR, ", "),
+                bool(relevant),
+                reader.thumbnail(record.id),
+                record.path,
+                record.patient,
+            )
+            for record, relevant in zip(reader.records(ids), study.relevant(row, ids), strict=True)
+        ]
+
+    misses = []
+    for row in order[:MISSES].tolist():
+        frames = study.frames(row)
+        (query,) = shown(row, frames[[len(frames) // 2]])
+        misses.append(Miss(query, headline(trial.answers[row]), shown(row, tops[row])))
+    return misses
+
+
+def _wrongly_sure(study: Study, row: int, answer: Answer) -> float:
+    """The highest probability of a suggested label that the case does not have."""
+    if answer.label is None:
+        return 0.0
+    possible = {study.names[at] for at in np.flatnonzero(study.targets[row] | study.unsure[row])}
+    wrong = set(answer.label.split(SEPARATOR)) - possible
+    return max((answer.probabilities[label] for label in wrong), default=0.0)

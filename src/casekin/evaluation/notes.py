@@ -1,0 +1,70 @@
+"""What a reader must know before trusting the scores. No note names a patient or a file."""
+
+import re
+
+import numpy as np
+
+from casekin.arrays import Mask
+from casekin.evaluation.study import Study
+from casekin.judging.examples import MIN_PATIENTS
+
+
+def caveats(study: Study, among: Mask, depth: int) -> list[str]:
+    """`among` is the population, with its unlabelled images."""
+    catalogue, split = study.catalogue, study.split
+    labelled = among & (study.labelling.classes > 0)
+    notes = [re.sub(r"(?<=patient ID) \(.*\)", "", note, flags=re.S) for note in catalogue.notes]
+    if nameless := int((labelled & ~catalogue.identified).sum()):
+        notes.append(
+            f"Patient IDs are missing for {nameless:,} of {labelled.sum():,} images. One person's "
+            "images may then lie on both sides of the split, so the scores may be optimistic."
+        )
+    if split.leaked:
+        notes.append(
+            f"Patients on both sides of the split, themselves or by a copy: {split.leaked:,}. "
+            "They are tested, and their training images are left out."
+        )
+    if split.unused:
+        notes.append(f"Images on neither side of the split are left out: {split.unused:,}.")
+    if unlabelled := int(among.sum() - labelled.sum()):
+        notes.append(
+            f"Images without a label are neither tested nor listed: {unlabelled:,} of "
+            f"{among.sum():,}. A real search lists them too."
+        )
+    if study.rare:
+        notes.append(
+            f"Cases whose label has fewer than {MIN_PATIENTS} test patients, or is otherwise too "
+            f"rare to learn, are not scored: {study.rare:,} of {study.rare + study.scorable:,}. "
+            "Where they are listed, they count as misses."
+        )
+    if len(study.names) == 1 and not study.labelling.several:
+        notes.append("Only one label is scored, so there is nothing to tell apart.")
+    if len(np.unique(catalogue.stratum[study.ids])) > 1:
+        notes.append(
+            "The images are of several kinds (modality and body part), and telling those apart "
+            "is no skill. Compare with chance within the kind."
+        )
+    if len(study) < study.scorable:
+        notes.append(sampling(study))
+    if max((patients_listed(study)), default=0) > depth:
+        notes.append(f"Mean average precision is that of the first {depth:,} places.")
+    return notes
+
+
+def patients_listed(study: Study) -> list[int]:
+    """How long a list can be in each fold."""
+    group = study.catalogue.group
+    return [len(np.unique(group[fold.candidates])) for fold, _ in study.folds]
+
+
+def sampling(study: Study, whole: Study | None = None) -> str:
+    """How much of the `whole` a study tests. Empty if that is all of it."""
+    said = []
+    if len(study) < study.scorable:
+        said.append(
+            f"A fixed sample of {len(study):,} of the {study.scorable:,} cases is tested; "
+            "--queries changes that."
+        )
+    if whole and (some := study.split.listed.sum()) < (every := whole.split.listed.sum()):
+        said.append(f"Lists are drawn from a fixed sample of {some:,} of the {every:,} images.")
+    return " ".join(said)

@@ -1,0 +1,169 @@
+"""What an evaluation gives back."""
+
+import html
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from casekin.errors import CasekinError
+from casekin.evaluation import tables
+from casekin.evaluation.bench import VISUAL
+from casekin.evaluation.records import MethodScores, Miss, Score, Table
+from casekin.evaluation.scoring import STANDARD_K
+from casekin.labels import write_csv
+from casekin.labels.names import words
+from casekin.results import as_json
+from casekin.store.catalogue import FOLDS, Condition
+
+Place = str | os.PathLike[str]
+
+_IDENTIFYING = re.compile(
+    r"patient|subject|person|participant|path(?!olog)|file|folder|accession|\b(u?id|pid|mrn|name)\b"
+)
+_HIDDEN = "(hidden)"
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    methods: Mapping[str, MethodScores]
+    """The default method comes first. One that learns is also there as "NAME --visual"."""
+    label_column: str
+    k: int
+    depth: int
+    """How many places of each list mean average precision covers."""
+    several_findings: bool
+    positive: str | None
+    """The label of sensitivity and specificity. Without one, they are means over the labels."""
+    notes: Sequence[str]
+    where: Sequence[Condition] = ()
+    split: str | None = None
+    experiments: Sequence[Table] = ()
+    by: str | None = None
+    groups: Mapping[str, "Evaluation"] = field(default_factory=dict)
+    misses: Sequence[Miss] = field(default=(), repr=False)
+    """Those of the first method."""
+
+    def summary(self, identify: bool = False) -> str:
+        """What was tested, and how, in a sentence."""
+        first = next(iter(self.methods.values()))
+        kind = "finding" if self.several_findings else "label"
+        filters = [
+            f"{c.column} is {'not ' * c.negated}{_shown(c.column, ' or '.join(c.values), identify)}"
+            for c in self.where
+        ]
+        how = f"{FOLDS} folds split by patient"
+        if self.split:
+            column, equals, value = self.split.partition("=")
+            how = f"the fixed split {column}{equals}{value and _shown(column, value, identify)}"
+        return (
+            f"{first.cases:,} cases of {first.patients:,} patients, with {len(first.labels)} "
+            f"{kind}{'s' * (len(first.labels) != 1)} from '{self.label_column}'"
+            f"{', where ' * bool(filters)}{' and '.join(filters)}; tested by {how}."
+        )
+
+    def remarks(self, identify: bool = False) -> list[str]:
+        """The notes, why answers were withheld, and what each group has to add."""
+        withheld = [
+            f"{name} suggests no label for {cases:,} of {method.cases:,} cases: {reason}."
+            for name, method in self.methods.items()
+            for reason, cases in method.withheld.items()
+            if not name.endswith(VISUAL)
+        ]
+        groups = self._named_groups(identify).items()
+        own = [f"{self.by} {name}: {note}" for name, group in groups for note in group.notes]
+        return [*self.notes, *withheld, *own]
+
+    def _named_groups(self, identify: bool = False) -> dict[str, "Evaluation"]:
+        """The groups, numbered instead of named where their names could identify someone."""
+        if identify or not _identifies(self.by or ""):
+            return dict(self.groups)
+        return {f"no. {place}": group for place, group in enumerate(self.groups.values(), 1)}
+
+    def tables(self, identify: bool = False) -> list[Table]:
+        """Every table, the comparison of the methods first."""
+        groups = {name: group.methods for name, group in self._named_groups(identify).items()}
+        found = [
+            tables.comparison(self.methods, self.k, self.positive),
+            tables.by_label(self.methods, self.k),
+            tables.by_kind(self.methods, self.k),
+            tables.by_group(groups, self.by or "", self.k),
+            tables.confusion(self.methods),
+            *self.experiments,
+        ]
+        return [table for table in found if table.rows]
+
+    def to_json(self) -> dict[str, Any]:
+        """Plain dicts and lists, without pictures. An undefined score is None."""
+        methods = {name: self._as_json(method) for name, method in self.methods.items()}
+        groups = {
+            name: {key: group.to_json()[key] for key in ("methods", "notes")}
+            for name, group in self.groups.items()
+        }
+        return {**as_json(self), "methods": methods, "groups": groups}
+
+    def report(self, identify: bool = False) -> str:
+        """One self-contained HTML page. Only with `identify` does it name files and patients."""
+        from casekin.evaluation.report import render
+
+        return render(self, identify)
+
+    def save_report(self, path: Place, identify: bool = False) -> None:
+        check_report_name(path)
+        page = self.report(identify)
+        with _writing(path):
+            Path(path).write_text(page, "utf-8", "backslashreplace")
+
+    def save_csv(self, folder: Place, identify: bool = False) -> list[Path]:
+        """Write each table as evaluation-NAME.csv, and return the files."""
+        paths = []
+        with _writing(folder):
+            Path(folder).mkdir(parents=True, exist_ok=True)
+            for table in self.tables(identify):
+                # Without the prefix, one of these could replace the user's own labels.csv.
+                paths.append(Path(folder, f"evaluation-{table.name}.csv"))
+                with paths[-1].open("w", -1, "utf-8-sig", "backslashreplace", "") as stream:
+                    write_csv(stream, *tables.flattened(table))
+        return paths
+
+    def _repr_html_(self) -> str:
+        page = html.escape(self.report())
+        return f'<iframe sandbox srcdoc="{page}" style="width:100%;height:48em;border:0"></iframe>'
+
+    def _as_json(self, method: MethodScores) -> dict[str, Any]:
+        def value(score: Score | None) -> float | None:
+            return score.value if score else None
+
+        precision = method.scores.get(f"precision_at_{STANDARD_K}")
+        return {
+            **{name: value(method.scores.get(name)) for name in tables.titles(self.k)},
+            "chance": precision.chance if precision else None,
+            **as_json(method),
+        }
+
+
+def check_report_name(path: Place) -> None:
+    """Other endings are refused, so that a slip of the hand cannot overwrite a scan or a table."""
+    if Path(path).suffix.lower() not in (".html", ".htm"):
+        raise CasekinError(f"Cannot write the report {path}: end its name in .html.")
+    if not Path(path).parent.is_dir():
+        raise CasekinError(f"Cannot write the report {path}: its folder does not exist.")
+
+
+@contextmanager
+def _writing(path: Place) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise CasekinError(f"Cannot write {path}: {error.strerror or error}.") from error
+
+
+def _identifies(column: str) -> bool:
+    return bool(_IDENTIFYING.search(words(column)))
+
+
+def _shown(column: str, value: str, identify: bool) -> str:
+    return _HIDDEN if _identifies(column) and not identify else value

@@ -1,0 +1,178 @@
+"""One evaluation, from the user's choices to the result."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from casekin.arrays import Mask
+from casekin.errors import CasekinError
+from casekin.evaluation.bench import Bench
+from casekin.evaluation.experiments import EXPERIMENTS, check_experiments
+from casekin.evaluation.misses import worst_misses
+from casekin.evaluation.notes import caveats, patients_listed, sampling
+from casekin.evaluation.records import MethodScores, Miss
+from casekin.evaluation.result import Evaluation
+from casekin.evaluation.scoring import STANDARD_K, Scorer
+from casekin.evaluation.splits import Split
+from casekin.evaluation.study import Study
+from casekin.labels import column_key
+from casekin.methods import NCD
+from casekin.progress import Progress
+from casekin.querying.snapshot import Snapshot
+from casekin.ranking.labelling import Labelling
+from casekin.store.catalogue import Catalogue, Where
+from casekin.store.reader import Reader
+
+QUERIES = 3000
+MAX_QUERIES = 50_000
+MAX_K = 1000
+MAX_GROUPS = 100
+WHOLE_LISTS_UP_TO = 1000
+DEPTH = 100
+"""How far down mean average precision looks, where the lists would be longer than that."""
+
+_DISPLACED = "original_label"
+
+
+def evaluate(
+    reader: Reader,
+    snapshot: Snapshot,
+    progress: Progress,
+    *,
+    method: str | Sequence[str] | None = None,
+    label_column: str | None = None,
+    where: Where | None = None,
+    k: int = STANDARD_K,
+    split: str | None = None,
+    by: str | None = None,
+    positive: str | None = None,
+    experiment: str | Sequence[str] | None = None,
+    queries: int | None = None,
+) -> Evaluation:
+    """The keywords are the options of `casekin evaluate`."""
+    _check_range("-k", k, MAX_K)
+    _check_range("--queries", QUERIES if queries is None else queries, MAX_QUERIES)
+    catalogue = snapshot.catalogue
+    if catalogue is None or not snapshot.methods:
+        raise CasekinError("The index holds no images yet. Add some with `casekin index`.")
+    methods, experiments = _listed(method) or snapshot.methods, _listed(experiment)
+    check_experiments(experiments, snapshot)
+    column = _column_of_labels(catalogue, label_column)
+    labelling = Labelling.of(catalogue, column, positive)
+    if not labelling.names:
+        raise CasekinError(
+            "The index has no labels to evaluate against. Add a table with `casekin index "
+            "--labels TABLE`, or name another column with --label-column."
+        )
+
+    conditions = catalogue.conditions(where or ())
+    passing = catalogue.matching(conditions)
+    needed = [*methods, *(name for name in experiments if name in snapshot.methods)]
+    among = np.all([passing, *(snapshot.trained(name).space.covered for name in needed)], axis=0)
+    if not (among & (labelling.classes > 0)).any():
+        raise CasekinError("No labelled image passes --where. `casekin info` lists the columns.")
+    groups = _groups(catalogue, by, among & (labelling.classes > 0)) if by else {}
+
+    def bench(images: Mask, *, as_indexed: bool = False) -> Bench:
+        labelled = images & (labelling.classes > 0)
+        sides = Split(labelled, labelled)
+        if split:
+            sides = Split.from_column(catalogue, split, labelled)
+        study = Study(catalogue, labelling, sides, queries or QUERIES)
+        return Bench(reader, snapshot, progress, study, methods, k, queries, as_indexed)
+
+    whole = bench(among, as_indexed=not (column or conditions or split))
+    if split:
+        whole.study.split.require_both_sides(catalogue, split)
+    name = column or catalogue.label_column or "label"
+    result = _Run(whole, among, "label" if name == _DISPLACED else name).result()
+    notes = list(result.notes)
+    if undescribed := int(passing.sum() - among.sum()):
+        notes.append(f"Images that a method has yet to describe are left out: {undescribed:,}.")
+    tables = [
+        table
+        for name in (experiments if len(whole.study.folds) else ())
+        for table in EXPERIMENTS[name](whole)
+    ]
+    parts = {}
+    for value, images in groups.items():
+        part = _Run(bench(among & images), among & images, result.label_column).result()
+        parts[value] = replace(part, notes=[note for note in part.notes if note not in notes])
+    return replace(
+        result,
+        where=conditions,
+        split=split,
+        notes=notes,
+        experiments=tables,
+        by=by and catalogue.column(by).name,
+        groups=parts,
+    )
+
+
+@dataclass(frozen=True)
+class _Run:
+    bench: Bench
+    among: Mask
+    label_column: str
+
+    def result(self) -> Evaluation:
+        bench, study = self.bench, self.bench.study
+        longest = max(patients_listed(study), default=0)
+        depth = max(longest if longest <= WHOLE_LISTS_UP_TO else DEPTH, bench.k, STANDARD_K)
+        notes = caveats(study, self.among, depth)
+        methods: dict[str, MethodScores] = {}
+        misses: list[Miss] = []
+        for name in bench.methods:
+            own = bench.for_compression(study) if name == NCD else study
+            if not own.folds:
+                methods[name] = MethodScores.unmeasured()
+                continue
+            if name == NCD and (sampled := sampling(own, study)):
+                notes.append(f"ncd is slow. {sampled}")
+            trial = bench.trial(bench.entrant(name), own, depth)
+            if not methods:
+                misses = worst_misses(bench.reader, own, trial, trial.lists[name])
+            methods |= Scorer(own, bench.k).scores(trial)
+        if not study.folds:
+            notes.append("Too few patients share a label for anything to be measured.")
+        return Evaluation(
+            methods,
+            self.label_column,
+            bench.k,
+            depth,
+            study.labelling.several,
+            None if study.positive is None else study.labelling.positive,
+            notes,
+            misses=misses,
+        )
+
+
+def _column_of_labels(catalogue: Catalogue, name: str | None) -> str | None:
+    """The column that the user means, or None for the labels that the index has learned."""
+    if name is None or column_key(name) == column_key(catalogue.label_column or ""):
+        return None
+    if column_key(name) == "label":
+        return _DISPLACED if _DISPLACED in catalogue.columns else None
+    return catalogue.column(name).name
+
+
+def _groups(catalogue: Catalogue, by: str, among: Mask) -> dict[str, Mask]:
+    column = catalogue.column(by)
+    codes = np.unique(column.codes[among])
+    if len(codes) > MAX_GROUPS:
+        raise CasekinError(
+            f"--by {by} would make {len(codes):,} groups, and the limit is {MAX_GROUPS}. "
+            "Choose a column with fewer values, or narrow it down with --where."
+        )
+    return dict(sorted((column.cells[code] or "(blank)", column.codes == code) for code in codes))
+
+
+def _listed(names: str | Sequence[str] | None) -> list[str]:
+    names = [names] if isinstance(names, str) else names or ()
+    return list(dict.fromkeys(part.strip() for name in names for part in name.split(",")))
+
+
+def _check_range(option: str, value: int, most: int) -> None:
+    if not 1 <= value <= most:
+        raise CasekinError(f"{option} must be from 1 to {most:,}, not {value}.")

@@ -1,0 +1,157 @@
+"""Scores laid out as tables, the same in the terminal, the report and CSV."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from casekin.evaluation.records import Cell, MethodScores, Score, Scores, Table
+from casekin.evaluation.scoring import STANDARD_K
+
+Methods = Mapping[str, MethodScores]
+
+INTERVALS = "Brackets hold 95% intervals from resampling patients."
+
+
+def titles(k: int, positive: str | None = None) -> dict[str, str]:
+    """What each measure is called."""
+    of = f" ({positive})" if positive else ""
+    return {
+        f"precision_at_{k}": f"precision@{k}",
+        f"precision_at_{STANDARD_K}": f"precision@{STANDARD_K}",
+        f"recall_at_{k}": f"recall@{k}",
+        "mean_average_precision": "mean avg. precision",
+        "balanced_accuracy": "balanced accuracy",
+        "sensitivity": f"sensitivity{of}",
+        "specificity": f"specificity{of}",
+        "auc": "AUC",
+        "calibration_error": "calibration error",
+        "answered": "share answered",
+    }
+
+
+def comparison(methods: Methods, k: int, positive: str | None) -> Table:
+    mixed = any(method.kinds for method in methods.values())
+    rows = []
+    for measure, title in titles(k, positive).items():
+        scores = [method.scores.get(measure) for method in methods.values()]
+        if any(scores):
+            chance = [_span(score.chance for score in scores if score)]
+            chance += [_span(score.chance_within_kind for score in scores if score)] * mixed
+            rows.append([title, *chance, *scores])
+    return Table(
+        "methods",
+        "Methods compared",
+        f"Scores are averaged over labels, and patients weigh equally. {INTERVALS} A withheld "
+        "answer counts as a guess in balanced accuracy, and as wrong in sensitivity and "
+        "specificity. Calibration error is best at 0; its chance is what luck alone would leave.",
+        ["measure", "chance", *["within kind"] * mixed, *methods],
+        rows,
+    )
+
+
+def by_label(methods: Methods, k: int) -> Table:
+    measures = ["sensitivity", "specificity", "auc"]
+    return Table(
+        "labels",
+        "Each label",
+        "Each label against all the others.",
+        ["method", "label", "patients", *_headings(k, measures)],
+        [
+            [name, label, subset.patients, *_cells(subset.scores, k, measures)]
+            for name, method in methods.items()
+            for label, subset in method.labels.items()
+        ],
+    )
+
+
+def by_kind(methods: Methods, k: int) -> Table:
+    measures = ["balanced_accuracy", "auc", "answered"]
+    return Table(
+        "kinds",
+        "Each modality and body part",
+        "These cases search the whole archive. Chance is that of a random list of their own kind.",
+        ["method", "kind", "patients", *_headings(k, measures)],
+        [
+            [name, kind, subset.patients, *_cells(subset.scores, k, measures)]
+            for name, method in methods.items()
+            for kind, subset in method.kinds.items()
+        ],
+    )
+
+
+def by_group(groups: Mapping[str, Methods], by: str, k: int) -> Table:
+    measures = ["balanced_accuracy", "sensitivity", "specificity", "auc", "answered"]
+    return Table(
+        "groups",
+        f"Each {by} by itself",
+        "Each group is learned from and searched as if the index held nothing else.",
+        [by, "method", "patients", *_headings(k, measures)],
+        [
+            [group, name, method.patients, *_cells(method.scores, k, measures)]
+            for group, methods in groups.items()
+            for name, method in methods.items()
+        ],
+    )
+
+
+def confusion(methods: Methods) -> Table:
+    return Table(
+        "confusion",
+        "Confusion",
+        "How many cases of each label were given each answer.",
+        ["method", "label", "suggested", "cases"],
+        [
+            [name, label, suggested, cases]
+            for name, method in methods.items()
+            for label, counts in method.confusion.items()
+            for suggested, cases in counts.items()
+        ],
+    )
+
+
+def text(cell: Cell) -> str:
+    """A cell in words, without its interval."""
+    value = cell.value if isinstance(cell, Score) else cell
+    if isinstance(value, float):
+        return f"{value:.2f}"
+    return "-" if value is None else f"{value:,}" if isinstance(value, int) else value
+
+
+def interval(score: Score) -> str:
+    return f"[{score.low:.2f}, {score.high:.2f}]"
+
+
+def flattened(table: Table) -> tuple[list[str], list[list[object]]]:
+    """The header and rows, with a column for each end of an interval and for each chance."""
+    header: list[str] = []
+    columns: list[Sequence[object]] = []
+    for title, cells in zip(table.header, zip(*table.rows, strict=True), strict=True):
+        if any(isinstance(cell, Score) for cell in cells):
+            header += [title, f"{title} low", f"{title} high", f"{title} chance"]
+            parts = ("value", "low", "high", "chance")
+            columns += [[getattr(cell, part, None) for cell in cells] for part in parts]
+        else:
+            header.append(title)
+            columns.append(cells)
+    return header, [
+        [round(cell, 4) if isinstance(cell, float) else cell for cell in row]
+        for row in zip(*columns, strict=True)
+    ]
+
+
+def _headings(k: int, measures: Sequence[str]) -> list[str]:
+    return ["chance", *(titles(k)[measure] for measure in (f"precision_at_{k}", *measures))]
+
+
+def _cells(scores: Scores, k: int, measures: Sequence[str]) -> list[Cell]:
+    """Precision after its chance, the higher one in a mixed archive, and then these measures."""
+    precision = scores.get(f"precision_at_{k}")
+    chance = precision and (precision.chance_within_kind or precision.chance)
+    return [chance, precision, *map(scores.get, measures)]
+
+
+def _span(chances: Iterable[float | None]) -> Cell:
+    """One figure if the methods agree on it, and else their range."""
+    known = sorted(chance for chance in chances if chance is not None)
+    if not known:
+        return None
+    lowest, highest = text(known[0]), text(known[-1])
+    return known[0] if lowest == highest else f"{lowest}-{highest}"
