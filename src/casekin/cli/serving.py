@@ -1,0 +1,42 @@
+"""The command that serves the web app."""
+
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+import casekin
+from casekin.cli.options import IndexOption, ModelOption
+from casekin.cli.output import count, warn
+
+if TYPE_CHECKING:
+    from casekin.index import Index
+
+
+def serve(
+    port: Annotated[
+        int | None,
+        Option(metavar="N", min=0, max=65535, help="By default 8642; 0 picks a free one."),
+    ] = None,
+    no_browser: Annotated[bool, Option("--no-browser", help="Only print the link.")] = False,
+    model: ModelOption = None,
+    index: IndexOption = None,
+) -> None:
+    """Search and browse the index in a web page, and serve its REST API, on this machine only."""
+    serve_index(casekin.Index(index, model=model), port=port, browser=not no_browser)
+
+
+def serve_index(index: "Index", *, port: int | None = None, browser: bool = True) -> None:
+    """Print the link, and serve until interrupted."""
+    import threading
+    import webbrowser
+
+    from casekin.web import Server
+
+    images = index.info().images
+    server = Server(index, port)
+    print(server.link, flush=True)
+    warn(f"Serving {count(images, 'image')}. Whoever has this link can see them. Ctrl+C stops.")
+    if browser:
+        # Some browsers return only when they are closed.
+        threading.Thread(target=webbrowser.open, args=[server.launch_link], daemon=True).start()
+    server.run()

@@ -1,0 +1,132 @@
+"""What the index holds: its summary, its columns' values and its cases."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Annotated
+
+import numpy as np
+from fastapi import APIRouter, Query
+from pydantic import Field
+
+from casekin.arrays import Integers, Mask
+from casekin.methods import NCD
+from casekin.methods.fmir.distance import DISTANCES
+from casekin.querying.summary import Info, summarise
+from casekin.store.catalogue import SEPARATOR, Catalogue, Column
+from casekin.store.records import Record
+from casekin.web.api.parameters import Filters, Parameters
+from casekin.web.palette import colours_of
+from casekin.web.replies import Json, gives
+from casekin.web.service import Served, state_of
+
+router = APIRouter(tags=["collection"])
+
+_VALUES_LISTED = 200
+
+
+@dataclass(frozen=True)
+class Collection:
+    info: Info
+    state: str
+    methods: list[str]
+    distances: list[str]
+    colours: dict[str, str]
+    upload_limit: int
+
+
+@dataclass(frozen=True)
+class State:
+    state: str
+
+
+@dataclass(frozen=True)
+class Value:
+    value: str
+    cases: int
+
+
+@dataclass(frozen=True)
+class Values:
+    total: int
+    values: list[Value]
+
+
+@dataclass(frozen=True)
+class Cases:
+    total: int
+    cases: list[Record]
+
+
+class ValuesWanted(Parameters):
+    column: str
+    containing: str = ""
+
+
+class CasesWanted(Parameters):
+    where: Filters = []  # noqa: RUF012
+    offset: int = Field(0, ge=0)
+    limit: int = Field(48, ge=1, le=500)
+
+
+@router.get("/info", **gives(Info))
+def info(service: Served) -> Json:
+    """Answers as `casekin info --json` does."""
+    return Json(service.index.info())
+
+
+@router.get("/collection", **gives(Collection))
+def collection(service: Served) -> Json:
+    """That summary, with the choices that a search has and each label's colour."""
+    with service.index.open() as (reader, snapshot):
+        summary = summarise(reader, snapshot)
+    methods = [*snapshot.methods, *[NCD] * ("fmir" in snapshot.methods)]
+    colours, limit = colours_of(summary.labels), service.uploads.limits.request_bytes
+    state = state_of(snapshot.manifest)
+    return Json(Collection(summary, state, methods, list(DISTANCES), colours, limit))
+
+
+@router.get("/state", **gives(State))
+def state(service: Served) -> Json:
+    """A text that changes when the index does. It is cheap to ask for."""
+    return Json(State(service.state()))
+
+
+@router.get("/values", **gives(Values))
+def values(service: Served, wanted: Annotated[ValuesWanted, Query()]) -> Json:
+    """How many values a column has, and the commonest 200 with their numbers of cases."""
+    with service.index.open() as (_, snapshot):
+        catalogue = snapshot.catalogue
+    if catalogue is None:
+        return Json(Values(0, []))
+    counts = count_values(catalogue.column(wanted.column), one_a_case(catalogue, catalogue.present))
+    part = wanted.containing.casefold()
+    found = [pair for pair in counts.most_common() if part in pair[0].casefold()]
+    return Json(Values(len(found), [Value(*pair) for pair in found[:_VALUES_LISTED]]))
+
+
+@router.get("/cases", **gives(Cases))
+def cases(service: Served, wanted: Annotated[CasesWanted, Query()]) -> Json:
+    """A page of the cases that pass the filters, each shown by its middle image."""
+    with service.index.open() as (reader, snapshot):
+        catalogue = snapshot.catalogue
+        if catalogue is None:
+            return Json(Cases(0, []))
+        ids = one_a_case(catalogue, catalogue.matching(catalogue.conditions(wanted.where)))
+        return Json(Cases(len(ids), reader.records(ids[wanted.offset :][: wanted.limit])))
+
+
+def one_a_case(catalogue: Catalogue, among: Mask) -> Integers:
+    """The middle one of each case's images, in the order of their ids."""
+    members = catalogue.arrays["members"]
+    ids = members[among[members]]
+    _, starts, counts = np.unique(catalogue.case[ids], return_index=True, return_counts=True)
+    return np.sort(ids[starts + counts // 2])
+
+
+def count_values(column: Column, ids: Integers) -> Counter[str]:
+    counts: Counter[str] = Counter()
+    for cell, count in zip(column.cells, np.bincount(column.codes[ids]).tolist(), strict=False):
+        if cell and count:
+            for value in cell.split(SEPARATOR):
+                counts[value] += count
+    return counts

@@ -1,0 +1,55 @@
+"""Searching, and a result's forms: JSON for scripts, words for the page, CSV and the sheet."""
+
+import io
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
+
+from casekin.labels import write_csv
+from casekin.results import Result
+from casekin.web.api.parameters import FILES, Export, Options, Search
+from casekin.web.presenting import Presented, present, table
+from casekin.web.replies import Json, download, gives, gives_file, png
+from casekin.web.service import Served
+from casekin.web.uploads import case_in
+
+router = APIRouter(tags=["search"])
+
+
+@router.post("/search", **gives(Result), openapi_extra=FILES)
+async def search_with_file(
+    service: Served, request: Request, options: Annotated[Options, Query()]
+) -> Json:
+    """Answers as `casekin search --json` does. The file is forgotten at once."""
+    async with service.uploads.receive(request) as files:
+        query = await service.decoding.run(case_in, files)
+        return await options.lane(service, query).run(lambda: Json(options.search(service, query)))
+
+
+@router.get("/search", **gives(Result))
+async def search(service: Served, asked: Annotated[Search, Query()]) -> Json:
+    """The same, for an indexed image or an upload."""
+    return Json(await asked.result(service))
+
+
+@router.get("/search/presented", **gives(Presented))
+async def search_presented(service: Served, asked: Annotated[Search, Query()]) -> Json:
+    """The result with its sentences, colours and heat map, as the page shows it."""
+    return Json(await service.decoding.run(present, await asked.result(service)))
+
+
+@router.get("/search/csv", **gives_file("text/csv"))
+async def search_as_csv(service: Served, asked: Annotated[Export, Query()]) -> Response:
+    """A row for each listed case."""
+    text = io.StringIO(newline="")
+    header, *rows = table(await asked.result(service), identify=asked.identify)
+    write_csv(text, map(str, header), rows)
+    return download(text.getvalue().encode("utf-8-sig", "replace"), "text/csv", "similar-cases.csv")
+
+
+@router.get("/search/sheet", **gives_file("image/png"))
+async def search_as_sheet(service: Served, asked: Annotated[Export, Query()]) -> Response:
+    """The query beside its matches, as `casekin search --sheet` draws it."""
+    result = await asked.result(service)
+    sheet = await service.slow_searches.run(lambda: png(result.sheet(identify=asked.identify)))
+    return download(sheet, "image/png", "similar-cases.png")

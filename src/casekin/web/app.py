@@ -1,0 +1,76 @@
+"""The routes, the page's files and the errors, behind the guard."""
+
+import mimetypes
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import FileResponse
+from fastapi.staticfiles import StaticFiles
+from starlette.requests import ClientDisconnect
+from starlette.types import ASGIApp
+
+from casekin.errors import CasekinError
+from casekin.index import Index
+from casekin.results.words import NOT_A_DEVICE
+from casekin.store.reader import NoSuchImage
+from casekin.web.api import collection, images, maps, reports, searches
+from casekin.web.guard import Guard
+from casekin.web.replies import Problem, problem
+from casekin.web.service import Service
+from casekin.web.uploads import Limits
+
+_STATIC = Path(__file__).with_name("static")
+
+# Windows's registry may call these plain text, which browsers refuse to use.
+mimetypes.add_type("text/javascript", ".js")
+mimetypes.add_type("text/css", ".css")
+
+
+class _Api(FastAPI):
+    def openapi(self) -> dict[str, Any]:
+        """The guard asks for the token before any route is reached, so no route declares it."""
+        schema = super().openapi()
+        schema["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+        return schema | {"security": [{"token": []}]}
+
+
+def create_app(
+    index: Index, *, token: str, ticket: str | None = None, limits: Limits | None = None
+) -> ASGIApp:
+    app = _Api(
+        title="casekin",
+        summary=f"Find the past medical images most like a new one. {NOT_A_DEVICE}",
+        version=version("casekin"),
+        openapi_url="/api/openapi.json",
+        docs_url=None,  # both pages load their scripts from the network
+        redoc_url=None,
+        responses={"4XX": {"model": Problem, "description": "What was wrong, and what to do."}},
+        generate_unique_id_function=lambda route: route.name,
+    )
+    app.state.service = Service(index, limits or Limits())
+    for routes in (searches, collection, images, maps, reports):
+        app.include_router(routes.router, prefix="/api")
+    app.add_route("/", _page, include_in_schema=False)
+    app.mount("/static", StaticFiles(directory=_STATIC))
+    app.exception_handler(CasekinError)(_refuse)
+    app.exception_handler(ClientDisconnect)(_refuse)
+    app.exception_handler(RequestValidationError)(_refuse_parameter)
+    return Guard(app, token, ticket)
+
+
+async def _page(_: Request) -> Response:
+    return FileResponse(_STATIC / "index.html")
+
+
+async def _refuse(_: Request, error: Exception) -> Response:
+    return problem(404 if isinstance(error, NoSuchImage) else 400, str(error))
+
+
+async def _refuse_parameter(_: Request, error: RequestValidationError) -> Response:
+    faults = (
+        f"{'.'.join(map(str, fault['loc'][1:]))}: {fault['msg']}." for fault in error.errors()
+    )
+    return problem(422, " ".join(faults))

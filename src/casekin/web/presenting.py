@@ -1,0 +1,83 @@
+"""A result as the page shows it, and as a table."""
+
+from base64 import b64encode
+from dataclasses import dataclass
+
+import PIL.Image
+
+from casekin.box import Box
+from casekin.results import Result, words
+from casekin.results.colours import area_colours
+from casekin.results.marking import View
+from casekin.web.palette import css
+from casekin.web.replies import png
+
+_GLOW_SIDE = 256
+
+
+@dataclass(frozen=True)
+class Sentences:
+    headline: str
+    evidence: list[str]
+    """The track record and any votes."""
+    ordering: str
+    marks: list[str]
+    """What is drawn on the query."""
+    similarity: str
+    matches: str
+    rivals: str
+    lesions: str
+
+
+@dataclass(frozen=True)
+class Presented:
+    result: Result
+    words: Sentences
+    crops: dict[str, Box]
+    """The part that each listed image's thumbnail shows, by its id."""
+    area_colours: list[str]
+    glow: str | None
+    """The heat map over black, as a data URL, to be added to the query's picture."""
+
+
+def present(result: Result) -> Presented:
+    answer, areas = result.answer, result.areas or []
+    listed = [*result.results, *answer.rivals, *(one for area in areas for one in area.similar)]
+    return Presented(
+        result,
+        Sentences(
+            words.headline(answer),
+            [*words.records(answer), *words.votes(answer)],
+            words.ordering(result),
+            words.marks(result),
+            words.SIMILARITY,
+            words.MATCHES,
+            words.RIVALS,
+            words.LESIONS,
+        ),
+        {str(match.id): match.shown for match in listed if match.shown},
+        [css(colour) for colour in area_colours(len(areas))],
+        _glow(result),
+    )
+
+
+def _glow(result: Result) -> str | None:
+    if result.heat is None:
+        return None
+    view = View(PIL.Image.new("RGB", (_GLOW_SIDE, _GLOW_SIDE)), Box(0, 0, _GLOW_SIDE, _GLOW_SIDE))
+    view.warm(result.heat)
+    return f"data:image/png;base64,{b64encode(png(view.picture)).decode()}"
+
+
+def table(result: Result, *, identify: bool) -> list[list[object]]:
+    """The header, then the matches. Any column of a user's table may name a patient."""
+    own = ["rank", "label", "similarity", "distance", "image_id", "frame", "region"]
+    found = dict.fromkeys(name for match in result.results for name in match.columns)
+    extra = [name for name in found if name not in ("label", "path")] if identify else []
+    rows: list[list[object]] = [[*own, *["path"] * identify, *extra]]
+    for rank, match in enumerate(result.results, 1):
+        similarity = None if match.similarity is None else round(match.similarity, 4)
+        region = " ".join(map(str, match.box or ()))
+        cells = [rank, match.label, similarity, round(match.distance, 6), match.id, match.frame]
+        rows.append([*cells, region, *[match.path] * identify, *map(match.columns.get, extra)])
+    return rows

@@ -1,0 +1,45 @@
+"""What the routes share."""
+
+import os
+from typing import Annotated
+
+from fastapi import Depends, Request
+
+from casekin.index import Index
+from casekin.store.records import Manifest, Record
+from casekin.web.lanes import Lane
+from casekin.web.pictures import Pictures
+from casekin.web.uploads import Limits, Uploads
+
+
+class Service:
+    def __init__(self, index: Index, limits: Limits) -> None:
+        self.index = index
+        self.uploads = Uploads(limits)
+        self.pictures = Pictures(index)
+        cores = min(8, max(2, os.cpu_count() or 1))
+        self.searches, self.decoding = Lane(cores), Lane(cores)
+        self.slow_searches, self.maps, self.reports = Lane(1), Lane(1), Lane(2)
+
+    def records(self, ids: list[int]) -> list[Record]:
+        if not ids:
+            return []
+        with self.index.open() as (reader, _):
+            return reader.records(ids)
+
+    def state(self) -> str:
+        """Changes whenever what searches see does."""
+        with self.index.open() as (_, snapshot):
+            return state_of(snapshot.manifest)
+
+
+def state_of(manifest: Manifest) -> str:
+    # The generation alone starts again when an index is deleted and made anew.
+    return f"{manifest.generation}-{manifest.key}"
+
+
+async def _service(request: Request) -> Service:
+    return request.app.state.service
+
+
+Served = Annotated[Service, Depends(_service)]
