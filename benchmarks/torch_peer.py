@@ -17,7 +17,7 @@ from transformers import Dinov2Model
 from casekin.methods.deep.weights import REPOSITORY, REVISION
 
 SIDE = 224
-BATCH = 8
+BATCH = 4
 SUFFIXES = {".jpg", ".jpeg", ".png"}
 MEAN = torch.tensor([0.485, 0.456, 0.406]).view(3, 1, 1)
 DEVIATION = torch.tensor([0.229, 0.224, 0.225]).view(3, 1, 1)

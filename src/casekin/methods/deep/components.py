@@ -1,11 +1,18 @@
-"""Standardised descriptors, and the unit vectors of their principal components."""
+"""Standardised descriptors, and the unit vectors that search compares.
+
+A vector is the leading principal components, then a random projection of what they miss. On the
+components alone, an image of a kind that the collection lacks would pass for a fair match.
+"""
 
 import numpy as np
 
 from casekin.arrays import Array, Arrays, Floats, Rows
 
 WIDTH = 128
+COMPONENTS = 112
 SAMPLE_SIZE = 2048
+STRANGENESS_GAIN = 3
+"""How strongly an image is set apart once the components miss more than a usual image holds."""
 
 
 def fit_components(descriptors: Rows) -> Arrays:
@@ -17,7 +24,10 @@ def fit_components(descriptors: Rows) -> Arrays:
     variance = np.square(sample - mean).mean(axis=0)
     variance += variance.mean() / len(sample) + 1e-12
     fitted = {"mean": mean, "scale": variance**-0.5}
-    return {**fitted, "axes": _fill(_principal_axes(standardise(sample, fitted)))}
+    axes = _principal_axes(standardise(sample, fitted))
+    random = np.random.default_rng(0).standard_normal((WIDTH - len(axes), len(mean)), np.float32)
+    sketch = (random - random @ axes.T @ axes) / len(random) ** 0.5
+    return {**fitted, "axes": axes, "sketch": sketch}
 
 
 def standardise(descriptors: Array, fitted: Arrays) -> Floats:
@@ -27,27 +37,20 @@ def standardise(descriptors: Array, fitted: Arrays) -> Floats:
 
 
 def unit_vectors(descriptors: Array, fitted: Arrays) -> Floats:
-    vectors = standardise(descriptors, fitted) @ fitted["axes"].T
+    values = standardise(descriptors, fitted)
+    components = values @ fitted["axes"].T
+    missed = np.einsum("ij,ij->i", values, values) - np.einsum("ij,ij->i", components, components)
+    # A usual image's squared length is its count of values. So few axes as a small collection
+    # has describe no new image well, so there the remainder always counts.
+    excess = 1 - values.shape[1] / np.maximum(missed, values.shape[1])
+    gain = np.maximum(STRANGENESS_GAIN * excess, 1 - components.shape[1] / COMPONENTS)
+    vectors = np.hstack([components, gain[:, None] * (values @ fitted["sketch"].T)])
     vectors[~vectors.any(axis=1), 0] = 1
     return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
 
 
 def _principal_axes(sample: Floats) -> Floats:
-    """The leading axes as rows. A small sample gets no more than half of the places."""
+    """The leading axes as rows, found from the examples' products, as there are fewer of those."""
     variances, mixtures = np.linalg.eigh(sample @ sample.T)
-    kept = np.flatnonzero(variances > 1e-5 * variances[-1])[::-1][:WIDTH]
-    if len(kept) < min(WIDTH, sample.shape[1]):
-        kept = kept[: WIDTH // 2]
+    kept = np.flatnonzero(variances > 1e-5 * variances[-1])[::-1][:COMPONENTS]
     return (mixtures[:, kept] / np.sqrt(variances[kept])).T @ sample
-
-
-def _fill(axes: Floats) -> Floats:
-    """Give the spare places to a random projection of whatever the axes miss.
-
-    A few images span few directions. On those alone, any query would be a close match for one.
-    """
-    spare = WIDTH - len(axes)
-    if not spare:
-        return axes
-    random = np.random.default_rng(0).standard_normal((spare, axes.shape[1]), np.float32)
-    return np.vstack([axes, (random - random @ axes.T @ axes) / spare**0.5])

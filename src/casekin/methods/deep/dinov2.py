@@ -16,7 +16,7 @@ RECIPE = "dinov2-1"
 SIDE = 224
 PATCH = 14
 LAYERS = (3, 6, 9)
-"""The last three of the twelve layers add nothing to the search of medical images."""
+"""On medical images, the last three of the twelve layers cost time and gained no precision."""
 CENTRE_SPREAD = 7 / 32
 """The deviation of the Gaussian that stresses the centre, as a share of the side."""
 FULL_TEXTURE = 10

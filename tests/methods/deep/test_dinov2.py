@@ -1,0 +1,112 @@
+import numpy as np
+import pytest
+from onnx import TensorProto, load_from_string, numpy_helper
+from safetensors.numpy import load_file
+from scipy.ndimage import gaussian_filter
+from scipy.special import erf, softmax
+
+from casekin.methods.deep import weights
+from casekin.methods.deep.dinov2 import LAYERS, Dinov2
+from casekin.methods.deep.graph import build_graph
+
+
+@pytest.fixture(scope="module")
+def tensors():
+    return load_file(weights.download(weights.silent))
+
+
+def picture(side):
+    noise = gaussian_filter(np.random.default_rng(0).normal(size=(side, side, 3)), (3, 3, 1))
+    return (128 + 50 * noise / noise.std()).clip(0, 255).astype(np.uint8)
+
+
+def cubic_resample(values, count):
+    """Along the first axis, a tap at a time."""
+    result = np.zeros((count, *values.shape[1:]), np.float32)
+    for place in range(count):
+        centre = (place + 0.5) * len(values) / count - 0.5
+        for tap in range(int(centre) - 1, int(centre) + 3):
+            x, a = abs(tap - centre), -0.75
+            near, far = (a + 2) * x**3 - (a + 3) * x**2 + 1, a * (x**3 - 5 * x**2 + 8 * x - 4)
+            result[place] += (near if x <= 1 else far) * values[np.clip(tap, 0, len(values) - 1)]
+    return result
+
+
+def forward(tensors, pixels):
+    """The published model in float32: each layer's tokens, through the final norm."""
+
+    def linear(x, name):
+        weight = tensors[f"{name}.weight"]
+        return x @ weight.reshape(len(weight), -1).T + tensors[f"{name}.bias"]
+
+    def norm(x, name):
+        x = (x - x.mean(1, keepdims=True)) / np.sqrt(x.var(1, keepdims=True) + 1e-6)
+        return x * tensors[f"{name}.weight"] + tensors[f"{name}.bias"]
+
+    grid = len(pixels) // 14
+    image = ((pixels / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]).astype(np.float32)
+    patches = image.reshape(grid, 14, grid, 14, 3).transpose(0, 2, 4, 1, 3).reshape(grid**2, -1)
+    positions = tensors["embeddings.position_embeddings"][0]
+    places = cubic_resample(positions[1:].reshape(37, 37, -1), grid)
+    places = cubic_resample(places.swapaxes(0, 1), grid).swapaxes(0, 1).reshape(grid**2, -1)
+    x = linear(patches, "embeddings.patch_embeddings.projection") + places
+    x = np.vstack([tensors["embeddings.cls_token"][0] + positions[0], x])
+    layers = {}
+    for layer in range(12):
+        block = f"encoder.layer.{layer}"
+        query, key, value = (
+            linear(norm(x, f"{block}.norm1"), f"{block}.attention.attention.{part}")
+            .reshape(-1, 6, 64)
+            .swapaxes(0, 1)
+            for part in ("query", "key", "value")
+        )
+        mixed = softmax(query @ key.swapaxes(1, 2) / 8, axis=2) @ value
+        change = linear(mixed.swapaxes(0, 1).reshape(x.shape), f"{block}.attention.output.dense")
+        x = x + change * tensors[f"{block}.layer_scale1.lambda1"]
+        hidden = linear(norm(x, f"{block}.norm2"), f"{block}.mlp.fc1")
+        change = linear(hidden * (1 + erf(hidden / 2**0.5)) / 2, f"{block}.mlp.fc2")
+        x = x + change * tensors[f"{block}.layer_scale2.lambda1"]
+        layers[layer + 1] = norm(x, "layernorm")
+    return layers
+
+
+def cosines(a, b):
+    return (a * b).sum(-1) / np.linalg.norm(a, axis=-1) / np.linalg.norm(b, axis=-1)
+
+
+def test_the_descriptor_matches_a_float_forward_pass(tensors):
+    pixels = picture(224).copy()
+    pixels[:70] = 0
+    layers = forward(tensors, pixels)
+    rows, columns = np.indices((16, 16)).reshape(2, -1)
+    centre = np.exp(-((rows - 7.5) ** 2 + (columns - 7.5) ** 2) / (2 * 3.5**2))
+    texture = np.minimum(pixels.reshape(16, 14, 16, 42).std(axis=(1, 3)).ravel(), 10) + 0.01
+    expected = []
+    for tokens in (layers[layer][1:] for layer in LAYERS):
+        expected += [np.average(tokens, 0, emphasis) for emphasis in (centre, texture)]
+        expected += [
+            np.cov(tokens.T, aweights=w, ddof=0).diagonal() ** 0.5 for w in (centre, texture)
+        ]
+
+    found = Dinov2(None, weights.silent).encode(pixels).reshape(len(expected), -1)
+
+    assert cosines(found, np.array(expected)).min() > 0.985
+
+
+def test_tokens_of_other_layers_at_another_size_match_a_float_forward_pass(
+    tensors, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("CASEKIN_CACHE", str(tmp_path))
+    encoder, pixels = Dinov2(None, weights.silent, side=140, layers=(1, 12)), picture(140)
+    first, last = encoder.tokens(encoder.patches(pixels))
+    expected = forward(tensors, pixels)
+    assert cosines(first, expected[1]).min() > 0.99
+    assert cosines(last, expected[12]).mean() > 0.97
+
+
+def test_no_pair_of_products_can_saturate_sixteen_bits(tensors):
+    constants = load_from_string(build_graph(tensors, side=28, layers=[2])).graph.initializer
+    codes = [
+        numpy_helper.to_array(each) for each in constants if each.data_type == TensorProto.INT8
+    ]
+    assert 2 * 255 * max(np.abs(each.astype(int)).max() for each in codes) < 2**15
