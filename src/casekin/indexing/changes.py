@@ -11,7 +11,7 @@ from casekin.images import NotAnImage, UnreadableImage
 from casekin.indexing.settings import Settings
 from casekin.indexing.workers import Workers
 from casekin.progress import Progress
-from casekin.sources import Entry, Places, Skipped, source_at
+from casekin.sources import Entry, Places, Skipped, is_url, source_at
 from casekin.store.folder import DATABASE
 from casekin.store.records import NOT_AN_IMAGE, FileRecord
 
@@ -60,7 +60,7 @@ def find_changes(
     for file in known:
         vanished = file.id not in seen and (
             file.path in changed
-            or (looked_at.holding(file.path) and not unreachable.holding(file.path))
+            or (looked_at.holding_file(file) and not unreachable.holding_file(file) and _left(file))
         )
         stays = not vanished and settings.admits(file.path, file.root)
         (changes.files if stays else changes.gone).append(file)
@@ -68,12 +68,18 @@ def find_changes(
     return changes
 
 
+def _left(file: FileRecord) -> bool:
+    """A server's pages shift while images come and go, so it is asked about the file itself."""
+    return not is_url(file.path) or source_at(file.root).lacks(file.path)
+
+
 def _list(
     known: Sequence[FileRecord], named: Sequence[str], settings: Settings, roots: Places
 ) -> tuple[set[int], list[tuple[str, Entry]], list[Skipped]]:
     """The ids of unchanged files, the other entries with their roots, and what was not listed."""
     by_path: dict[str, FileRecord] = {file.path: file for file in known}
-    seen, new, unseen = set(), [], []
+    seen, unseen = set(), []
+    new: dict[str, tuple[str, Entry]] = {}  # by path, since narrowings of a PACS may overlap
     for place in named:
         root = roots.holding(place) or place
         listing = source_at(place).listing(partial(_is_left_out, settings, root))
@@ -83,8 +89,8 @@ def _list(
             if file and (file.size, file.modified) == (entry.size, entry.modified):
                 seen.add(file.id)
             elif settings.admits(entry.path, root):
-                new.append((root, entry))
-    return seen, new, unseen
+                new.setdefault(entry.path, (root, entry))
+    return seen, list(new.values()), unseen
 
 
 def _is_left_out(settings: Settings, root: str, folder: str) -> bool:
@@ -132,8 +138,8 @@ def _unreachable(
     present: Iterable[FileRecord],
 ) -> Places:
     """The places whose files must stay although they were not listed, as on an unmounted drive."""
-    had = {looked_at.holding(file.path) for file in known if file.images}
-    has = {looked_at.holding(file.path) for file in present if file.role != NOT_AN_IMAGE}
+    had = {looked_at.holding_file(file) for file in known if file.images}
+    has = {looked_at.holding_file(file) for file in present if file.role != NOT_AN_IMAGE}
     has.update(looked_at.holding(file.path) for file in changes.skipped)
     reasons = {part.path: part.reason for part in unseen}
     for place in looked_at:

@@ -19,7 +19,7 @@ def remove(writer: Writer, paths: Sequence[str], progress: Progress) -> int:
     Everything is fitted again, because vectors and support vectors are descriptors too.
     """
     places, files = Places(paths), writer.files()
-    dropped = [file for file in files if places.holding(file.path)]
+    dropped = [file for file in files if places.holding_file(file)]
     settings = Settings.from_json(writer.state("settings"))
     found = {places.holding(path) for path in (*settings.sources, *(f.path for f in dropped))}
     for path in places.outermost():
@@ -30,7 +30,7 @@ def remove(writer: Writer, paths: Sequence[str], progress: Progress) -> int:
     tables = [t for t in writer.state("tables") if not all(map(places.holding, t["sources"]))]
     columns = writer.published_columns()
     members = [Member(f, columns[f.id]) for f in files if f.id in columns]
-    staying = [member for member in members if not places.holding(member.file.path)]
+    staying = [member for member in members if not places.holding_file(member.file)]
     facts = LabelFacts()
     if name := writer.manifest().catalogue:
         catalogue = Catalogue(writer.bundle(name))

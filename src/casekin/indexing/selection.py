@@ -92,8 +92,14 @@ def into_cases(members: Sequence[Member]) -> list[Case]:
             cases.append(case)
         case.append(member)
     for case in series.values():
-        case.sort(key=lambda member: (member.file.position or 0, member.file.path))
+        case.sort(key=_slice_order)
     return cases
+
+
+def _slice_order(member: Member) -> tuple[float, str, str]:
+    """Echoes share a position. Their UIDs order them alike in a folder and in a PACS."""
+    file = member.file
+    return file.position or 0, file.fields.get("instance_uid", ""), file.path
 
 
 def _share_label(case: Case) -> Case:

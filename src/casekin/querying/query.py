@@ -92,7 +92,8 @@ class _Opened:
 
 def _opened(source: "ImageSource | Image") -> _Opened:
     path = absolute(source) if isinstance(source, str | os.PathLike) else None
-    image = source if isinstance(source, Image) else read_image(path or source)
+    source = source_at(path).read(path) if path else source
+    image = source if isinstance(source, Image) else read_image(source)
     keys = header_keys(image.header.fields)
     if patient := image.header.fields.get("patient"):
         keys.append(patient_key(patient))

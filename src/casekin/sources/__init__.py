@@ -1,6 +1,8 @@
 """Where images come from. A source is named by its root: an absolute path or a URL."""
 
+from casekin.errors import CasekinError
 from casekin.sources.folder import Folder
+from casekin.sources.pacs.address import is_url
 from casekin.sources.places import Places, absolute
 from casekin.sources.protocol import Entry, Listing, Skipped, Source, Survey
 from casekin.sources.viewer import check_viewer, viewer_url
@@ -14,10 +16,19 @@ __all__ = [
     "Survey",
     "absolute",
     "check_viewer",
+    "is_url",
     "source_at",
     "viewer_url",
 ]
 
 
 def source_at(root: str) -> Source:
-    return Folder(root)
+    if not is_url(root):
+        return Folder(root)
+    try:
+        from casekin.sources.pacs.source import Pacs
+    except ModuleNotFoundError as error:
+        raise CasekinError(
+            'Reading from a PACS needs an extra. In casekin\'s folder, run: pip install ".[pacs]"'
+        ) from error
+    return Pacs(root)

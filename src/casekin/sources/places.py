@@ -3,12 +3,22 @@
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Protocol
+
+from casekin.sources.pacs.address import Address, is_url
 
 
 def absolute(place: str | os.PathLike[str]) -> str:
     """One spelling for each source or file. A linked file keeps its own name."""
+    if is_url(place):
+        return str(Address.parse(str(place)))
     path = Path(place).expanduser()
     return str(path.resolve() if path.is_dir() else path.parent.resolve() / path.name)
+
+
+class _File(Protocol):
+    path: str
+    root: str
 
 
 class Places:
@@ -26,6 +36,8 @@ class Places:
     def holding(self, path: str) -> str | None:
         """The outermost of the places that is `path` or has it somewhere below."""
         found = path if path in self._places else None
+        if "?" in path and is_url(path):  # a narrowing lies within what it narrows
+            return self.holding(path.partition("?")[0]) or found
         end = len(path)
         while (end := max(path.rfind("/", 0, end), path.rfind(os.sep, 0, end))) >= 0:
             # A drive's root keeps its slash.
@@ -33,6 +45,10 @@ class Places:
                 if above in self._places:
                     found = above
         return found
+
+    def holding_file(self, file: _File) -> str | None:
+        """A narrowing of a PACS has no path below it: it holds the files that it brought."""
+        return self.holding(file.path) or (file.root if file.root in self._places else None)
 
     def outermost(self) -> list[str]:
         return [place for place in self._places if self.holding(place) == place]

@@ -1,0 +1,1 @@
+"""A PACS, through DICOMweb. Only `address` may be imported without the `pacs` extra."""

@@ -1,0 +1,52 @@
+"""Reading an instance's header from a server's row, by the same rules as from a file."""
+
+from contextlib import suppress
+
+from pydicom import DataElement, Dataset
+
+from casekin.images.dicom.elements import integer
+from casekin.images.dicom.metadata import header_of
+from casekin.sources.pacs.rows import Row, tag_of
+from casekin.sources.protocol import Survey
+
+_KEYWORDS = """
+    SOPClassUID SOPInstanceUID SeriesInstanceUID StudyInstanceUID PatientID Modality
+    Manufacturer ManufacturerModelName BodyPartExamined ViewPosition ViewCodeSequence
+    Laterality ImageLaterality SeriesDescription ImageType SegmentationType InstanceNumber
+    ImagePositionPatient ImageOrientationPatient NumberOfFrames Rows PhotometricInterpretation
+"""
+TAGS = [tag_of(keyword) for keyword in _KEYWORDS.split()]
+"""All that `header_of` reads, and what shows an image. No name and no birth date."""
+
+_WITH_CODED_VIEWS = ("CR", "DX", "MG", "US")
+
+
+def dataset_of(row: Row) -> Dataset:
+    """Servers send an absent element as an empty one; a malformed one counts as absent too."""
+    dataset = Dataset()
+    for tag in TAGS:
+        if values := row.get(tag, {}).get("Value"):
+            with suppress(Exception):  # pydicom raises many kinds of error
+                dataset.add(DataElement.from_json(Dataset, tag, row[tag]["vr"], values, "Value"))
+    return dataset
+
+
+def survey_of(dataset: Dataset) -> Survey:
+    frames = integer(dataset, "NumberOfFrames") or 1
+    return Survey(header_of(dataset, frames), frames)
+
+
+def shows_an_image(dataset: Dataset) -> bool:
+    """No server sends the second of these unless it heeds a request for further elements."""
+    return "Rows" in dataset and "PhotometricInterpretation" in dataset
+
+
+def may_lack_elements(dataset: Dataset, survey: Survey) -> bool:
+    """Searches need not return every element, and often leave out sequences and positions."""
+    fields = survey.header.fields
+    return (
+        not shows_an_image(dataset)
+        or "modality" not in fields
+        or (bool(survey.header.series) and "ImagePositionPatient" not in dataset)
+        or (fields["modality"] in _WITH_CODED_VIEWS and "view" not in fields)
+    )

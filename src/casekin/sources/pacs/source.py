@@ -1,0 +1,195 @@
+"""A PACS as a source: QIDO-RS lists its instances, and WADO-RS retrieves them."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import TypeVar
+
+import xxhash
+
+from casekin.errors import CasekinError
+from casekin.images import Image, UnreadableImage, read_image
+from casekin.images.errors import guarded
+from casekin.sources.pacs import headers
+from casekin.sources.pacs.address import Address
+from casekin.sources.pacs.connection import Refusal, client_for, explained, not_dicomweb
+from casekin.sources.pacs.rows import Row, paged, text
+from casekin.sources.pacs.studies import Census, Study, search_studies
+from casekin.sources.protocol import Entry, Listing, Skipped, Survey
+
+Reply = TypeVar("Reply")
+
+_STUDIES_AT_ONCE = 4
+_STUDIES_QUEUED = 256
+_AS_STORED = (("application/dicom", "*"),)
+_ABSENT = (404, 410)
+_KEPT = "Nothing was removed from it"
+
+
+@dataclass(frozen=True)
+class Pacs:
+    root: str
+
+    def listing(self, leave_out: Callable[[str], bool]) -> Listing:
+        address = Address.parse(self.root)
+        with _whole_server(address.base):
+            listing = _list(address)
+        if address.uids and not (listing.entries or listing.unseen):
+            listing.unseen.append(Skipped(self.root, "the server does not hold it"))
+        return listing
+
+    def survey(self, path: str) -> Survey:
+        row = _retrieve(path, lambda a: client_for(a.base).retrieve_instance_metadata(*a.uids))
+        with guarded(path):
+            dataset = headers.dataset_of(row)
+            if headers.shows_an_image(dataset):
+                return headers.survey_of(dataset)
+        if "Rows" not in dataset:
+            with suppress(UnreadableImage):
+                read_image(dataset)  # raises NotAnImage for a report, a plan and the like
+        image = self.read(path)
+        return Survey(image.header, image.frames)
+
+    def read(self, path: str) -> Image:
+        dataset = _retrieve(
+            path, lambda a: client_for(a.base).retrieve_instance(*a.uids, media_types=_AS_STORED)
+        )
+        with guarded(path):
+            return read_image(dataset)
+
+    def content(self, path: str, limit: int = -1) -> None:
+        return None
+
+    def lacks(self, path: str) -> bool:
+        address = Address.parse(path)
+        with _whole_server(address.base):
+            return not _look_up(address)
+
+
+def _list(address: Address) -> Listing:
+    listing, client = Listing([]), client_for(address.base)
+    if len(address.uids) == 3:
+        return Listing(_entries(address, _look_up(address)))
+    if address.uids:
+        studies = list(search_studies(client, {"StudyInstanceUID": address.uids[0]}).values())
+    else:
+        census = Census(client, address.dates)
+        studies = census.studies
+        if census.may_be_partial:
+            reason = f"the server limits its matches, and may hold more studies. {_KEPT}"
+            listing.unseen.append(Skipped(f"{address.base}/studies", reason))
+
+    counts: Counter[str] = Counter()
+    for study in filter(partial(_is_wanted, address), studies):
+        counts[study.uid] += study.instances
+    uids = sorted(counts)
+    with ThreadPoolExecutor(_STUDIES_AT_ONCE) as pool:
+        for start in range(0, len(uids), _STUDIES_QUEUED):
+            queued = uids[start : start + _STUDIES_QUEUED]
+            for part in pool.map(lambda uid: _list_study(address, uid, counts[uid]), queued):
+                listing.entries.extend(part.entries)
+                listing.unseen.extend(part.unseen)
+    return listing
+
+
+def _is_wanted(address: Address, study: Study) -> bool:
+    """Modalities are matched here: a server's own matching would hide that it limits replies."""
+    both_known = address.modalities and study.modalities
+    unwanted = both_known and set(address.modalities).isdisjoint(study.modalities)
+    return not unwanted and study.day in address.dates and address.uids[:1] in ((), (study.uid,))
+
+
+def _list_study(address: Address, uid: str, expected: int) -> Listing:
+    client, rows, trouble = client_for(address.base), [], None
+    search = partial(client.search_for_instances, uid, fields=headers.TAGS)
+    try:
+        rows = paged(search, expected or math.inf)
+        if len(rows) < expected:
+            rows = max(rows, client.retrieve_study_metadata(uid), key=len)  # no search, no limit
+        if len(rows) < max(1, expected):
+            trouble = f"the server lists only {len(rows):,} of the study's instances"
+    except Refusal as refusal:
+        # One study may be damaged or forbidden. If no search works, this one raises.
+        client.search_for_studies(limit=1)
+        trouble = f"the server will not list the study ({refusal})"
+    except ValueError:  # from the client, for a UID that cannot stand in a URL, or broken JSON
+        trouble = "the study's UID or its listing is malformed"
+    study = Address(address.base, (uid,))
+    unseen = [Skipped(str(study), f"{trouble}. {_KEPT}")] if trouble else []
+    return Listing(_entries(address, rows, uid), unseen)
+
+
+def _entries(address: Address, rows: list[Row], study: str = "") -> list[Entry]:
+    entries = {}
+    for row in rows:
+        # A search need not repeat the UIDs that its own URL holds.
+        series = text(row, "SeriesInstanceUID")
+        uids = (study, series, text(row, "SOPInstanceUID")) if study else address.uids
+        wanted = not address.modalities or text(row, "Modality").upper() in address.modalities
+        if wanted and uids[: len(address.uids)] == address.uids:
+            path = str(Address(address.base, uids))
+            entries[path] = _entry(path, row)
+    return [entries[path] for path in sorted(entries)]
+
+
+def _entry(path: str, row: Row) -> Entry:
+    """An instance has no time, so a hash of its header shows a change such as a corrected ID."""
+    with guarded(path):
+        dataset = headers.dataset_of(row)
+        survey = headers.survey_of(dataset)
+    facts = (sorted(survey.header.fields.items()), survey.header.position, survey.frames)
+    stamp = xxhash.xxh3_64_intdigest(ascii(facts).encode()) >> 1
+    complete = not headers.may_lack_elements(dataset, survey)
+    return Entry(path, 0, stamp, survey if complete and _has_uids(survey) else None)
+
+
+def _has_uids(survey: Survey) -> bool:
+    return {"study_uid", "series_uid"} <= survey.header.fields.keys()
+
+
+def _look_up(address: Address) -> list[Row]:
+    study, series, instance = address.uids
+    try:
+        rows = client_for(address.base).search_for_instances(
+            study, series, fields=headers.TAGS, search_filters={"SOPInstanceUID": instance}
+        )
+    except Refusal as refusal:
+        if refusal.status not in _ABSENT:
+            raise
+        return []
+    return [row for row in rows if text(row, "SOPInstanceUID") == instance]
+
+
+def _retrieve(path: str, fetch: Callable[[Address], Reply]) -> Reply:
+    """Tell a fault of this one instance, which is skipped, from one of the server."""
+    address = Address.parse(path)
+    if len(address.uids) < 3:
+        raise UnreadableImage("it is not the URL of one instance", path)
+    try:
+        with guarded(path):
+            return fetch(address)
+    except UnreadableImage as error:
+        cause = error.__cause__
+        if isinstance(cause, CasekinError):
+            raise cause from None
+        if not isinstance(cause, Refusal):
+            raise
+    with _whole_server(address.base):
+        client_for(address.base).search_for_studies(limit=1)
+    verb = "does not hold" if cause.status in _ABSENT else "will not send"
+    raise UnreadableImage(f"the server {verb} it ({cause})", path)
+
+
+@contextmanager
+def _whole_server(base: str) -> Iterator[None]:
+    """For requests that every working server answers."""
+    try:
+        yield
+    except Refusal as refusal:
+        raise explained(base, refusal) from None
+    except (ValueError, TypeError, AttributeError) as error:
+        raise not_dicomweb(base, "its reply is not DICOM JSON") from error
