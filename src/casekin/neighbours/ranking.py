@@ -1,19 +1,13 @@
 """What a distance is and which candidate comes first, in plain NumPy."""
 
-from typing import get_args
-
 import numpy as np
 
 from casekin.arrays import Floats, Integers
+from casekin.neighbours.checks import COSTLESS_CLASS, check_metric
 from casekin.neighbours.finder import Handicap, Metric
 
 # Differences are taken this many values at a time, so that they stay in the processor's cache.
 _STEP = 1 << 15
-
-
-def check_metric(metric: str) -> None:
-    if metric not in get_args(Metric):
-        raise ValueError(f"Unknown metric {metric!r}; choose 'euclidean' or 'manhattan'.")
 
 
 def distances_between(queries: Floats, vectors: Floats, metric: Metric) -> Floats:
@@ -47,7 +41,30 @@ def best(
     """
     scores = distances.astype(np.float64)
     if handicap is not None:
-        scores += handicap.costs[handicap.classes[ids]]
+        classes = handicap.classes[ids]
+        if classes.size and not 0 <= classes.min() <= classes.max() < len(handicap.costs):
+            raise ValueError(COSTLESS_CLASS)
+        scores += handicap.costs[classes]
     ids = np.broadcast_to(ids, distances.shape)
-    order = np.lexsort((ids, scores))[..., :k]
-    return np.take_along_axis(distances, order, -1), np.take_along_axis(ids, order, -1)
+    shape = (*distances.shape[:-1], min(k, distances.shape[-1]))
+    best_distances, best_ids = np.empty(shape, distances.dtype), np.empty(shape, ids.dtype)
+    for row in np.ndindex(shape[:-1]):
+        order = _first(scores[row], ids[row], k)
+        best_distances[row], best_ids[row] = distances[row][order], ids[row][order]
+    return best_distances, best_ids
+
+
+def _first(scores: Floats, ids: Integers, k: int) -> Integers:
+    """`np.lexsort((ids, scores))[:k]`, in a fraction of its time."""
+    if 2 * k < len(scores):
+        near = np.flatnonzero(scores <= np.partition(scores, k)[k])
+        order = near[scores[near].argsort()]
+    else:
+        order = scores.argsort()
+    ordered = scores[order]
+    equal = ordered[1:] == ordered[:-1]
+    if equal.any():
+        places = np.append(equal, False) | np.append(False, equal)
+        tied = order[places]
+        order[places] = tied[np.lexsort((ids[tied], scores[tied]))]
+    return order[:k]

@@ -1,36 +1,74 @@
 """Exact search over a fixed set of vectors."""
 
+import math
+import os
+from concurrent.futures import ThreadPoolExecutor
 from typing import Self
 
 import numpy as np
 
 from casekin.arrays import Arrays, Floats, Integers, Mask
+from casekin.neighbours import checks
+from casekin.neighbours.cells import Cells, build_cells, check_cells
 from casekin.neighbours.finder import Handicap, Metric
-from casekin.neighbours.ranking import best, check_metric, distances_between
+from casekin.neighbours.ranking import best, distances_between
+
+_SMALL = 1 << 20
+"""Up to this many values, brute force answers in a millisecond, and no cells are built."""
+_PATIENCE = 1 << 26
+"""How many values brute force compares before Numba's half second of start-up is paid."""
+_BATCH = 64
+"""The most queries that are searched together."""
+_WORTH_A_THREAD = 4
+"""The fewest queries that repay starting a thread."""
 
 
 class Scan:
-    """Finds the same neighbours as brute force."""
+    """Finds the same neighbours as brute force, reading few of the vectors. Thread-safe.
+
+    `ids` names the rows, 0 to n - 1 by default. Contiguous float32 `vectors`, which may be a
+    memory map, are kept and not copied, so leave them unchanged.
+    """
 
     def __init__(
         self, vectors: Floats, metric: Metric = "euclidean", *, ids: Integers | None = None
     ) -> None:
-        check_metric(metric)
-        self.metric = metric
-        self._arrays: Arrays = {
-            "vectors": np.asarray(vectors, np.float32),
-            "ids": np.arange(len(vectors)) if ids is None else np.asarray(ids, np.int64),
-        }
+        checks.check_metric(metric)
+        vectors = checks.checked_matrix(vectors, "vectors")
+        ids = np.arange(len(vectors)) if ids is None else checks.checked_ids(ids, len(vectors))
+        arrays = {"vectors": vectors, "ids": ids, "id_limit": np.array([ids.max(initial=-1) + 1])}
+        if vectors.size > _SMALL:
+            arrays |= build_cells(vectors, ids, metric)._asdict()
+            arrays["metric"] = np.frombuffer(metric.encode(), np.uint8)
+        self._open(arrays, metric)
 
     @classmethod
     def from_arrays(cls, arrays: Arrays, metric: Metric) -> Self:
-        return cls(arrays["vectors"], metric, ids=arrays["ids"])
+        """Reopen what `arrays` gave, in constant time. They may be read-only memory maps."""
+        checks.check_metric(metric)
+        if "metric" in arrays and arrays["metric"].tobytes() != metric.encode():
+            raise ValueError(f"These arrays were not built for the metric {metric!r}.")
+        scan = cls.__new__(cls)
+        scan._open(arrays, metric)
+        return scan
+
+    def _open(self, arrays: Arrays, metric: Metric) -> None:
+        self.metric = metric
+        self._arrays = {name: checks.read_only(array) for name, array in arrays.items()}
+        self._vectors, self._ids = self._arrays["vectors"], self._arrays["ids"]
+        self._id_limit = int(self._arrays["id_limit"][0])
+        self._compared = 0
+        self._cells = None
+        if "codes" in arrays:
+            self._cells = Cells(*(self._arrays[name] for name in Cells._fields))
+            check_cells(self._cells, self._vectors.shape[1])
 
     def arrays(self) -> Arrays:
+        """All that `from_arrays` needs, the vectors included."""
         return dict(self._arrays)
 
     def __len__(self) -> int:
-        return len(self._arrays["ids"])
+        return len(self._ids)
 
     def search(
         self,
@@ -40,8 +78,51 @@ class Scan:
         allowed: Mask | None = None,
         handicap: Handicap | None = None,
     ) -> tuple[Floats, Integers]:
-        vectors, ids = self._arrays["vectors"], self._arrays["ids"]
+        """As `Finder.search`. A single vector counts as one row of queries."""
+        if not isinstance(k, int | np.integer) or k < 1:
+            raise ValueError(f"k must be a whole number, 1 or more, not {k!r}.")
+        queries = checks.checked_matrix(np.atleast_2d(queries), "queries")
+        if queries.shape[1] != self._vectors.shape[1]:
+            raise ValueError(
+                f"The queries have {queries.shape[1]} values each, "
+                f"but the vectors have {self._vectors.shape[1]}."
+            )
         if allowed is not None:
-            vectors, ids = vectors[allowed[ids]], ids[allowed[ids]]
-        queries = np.asarray(queries, np.float32)
-        return best(distances_between(queries, vectors, self.metric), ids, k, handicap)
+            allowed = checks.checked_mask(allowed, self._id_limit)
+        if handicap is not None:
+            handicap = checks.checked_handicap(handicap, self._id_limit)
+        k = min(int(k), len(self))
+
+        # A command that searches once is done sooner without Numba. Threads may miscount here,
+        # which changes no result.
+        self._compared += len(queries) * self._vectors.size
+        cells = self._cells if self._compared > _PATIENCE and len(queries) else None
+
+        def search_batch(batch: Floats) -> tuple[Floats, Integers]:
+            if cells is None:
+                return best(*self._measure_all(batch, allowed), k, handicap)
+            from casekin.neighbours.compiled import search_cells
+
+            found = search_cells(cells, self._vectors, batch, k, self.metric, allowed, handicap)
+            return best(*found, k, handicap)
+
+        if len(queries) < 2 * _WORTH_A_THREAD:
+            return search_batch(queries)
+        threads = min(_cores(), len(queries) // _WORTH_A_THREAD)
+        batches = np.array_split(queries, threads * math.ceil(len(queries) / threads / _BATCH))
+        with ThreadPoolExecutor(threads) as pool:
+            distances, ids = zip(*pool.map(search_batch, batches), strict=True)
+        return np.concatenate(distances), np.concatenate(ids)
+
+    def _measure_all(self, queries: Floats, allowed: Mask | None) -> tuple[Floats, Integers]:
+        rows = slice(None) if allowed is None else np.flatnonzero(allowed[self._ids])
+        ids = self._ids[rows]
+        if 2 * len(ids) < len(self):
+            return distances_between(queries, self._vectors[rows], self.metric), ids
+        return distances_between(queries, self._vectors, self.metric)[:, rows], ids
+
+
+def _cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1

@@ -1,0 +1,56 @@
+"""Lays out the kernel's arguments and working space. Importing this imports Numba."""
+
+import numpy as np
+
+from casekin.arrays import Floats, Integers, Mask
+from casekin.neighbours.cells import LANES, Cells
+from casekin.neighbours.checks import read_only
+from casekin.neighbours.finder import Handicap, Metric
+from casekin.neighbours.kernel import AHEAD, Found, Rules, Scratch, measure_centres, search
+
+_NOBODY = np.iinfo(np.int64).max
+
+
+def search_cells(
+    cells: Cells,
+    vectors: Floats,
+    queries: Floats,
+    k: int,
+    metric: Metric,
+    allowed: Mask | None,
+    handicap: Handicap | None,
+) -> tuple[Floats, Integers]:
+    """The distances and ids of each query's k best, in no order."""
+    lengths = [len(each) for each in (allowed, handicap and handicap.classes) if each is not None]
+    handicap = handicap or Handicap(np.empty(0, np.uint8), np.empty(0))
+    rules = Rules(
+        squared=metric == "euclidean",
+        allowed=read_only(np.empty(0, bool) if allowed is None else allowed),
+        class_bytes=read_only(handicap.classes.view(np.uint8)),
+        class_size=handicap.classes.itemsize,
+        class_signed=handicap.classes.dtype.kind == "i",
+        costs=read_only(handicap.costs),
+        id_limit=min(lengths, default=_NOBODY),
+        least_cost=float(min(handicap.costs, default=0)),
+    )
+    ordered = np.zeros((len(queries), cells.centres.shape[1]))
+    ordered[:, : len(cells.columns)] = queries[:, cells.columns]
+    gaps = np.empty((len(queries), len(cells.centres)))
+    measure_centres(cells.centres, ordered, rules.squared, gaps)
+    shape = len(queries), k
+    found = Found(np.full(shape, np.inf), np.full(shape, _NOBODY), np.empty(shape, np.float32))
+    blocks = np.diff(cells.starts).max()
+    scratch = Scratch(
+        codes=np.empty(ordered.shape[1], np.int16),
+        tails=np.empty(len(cells.codes)),
+        live=np.zeros(blocks + AHEAD, np.int64),
+        limits=np.empty(blocks),
+        totals=np.empty(blocks * LANES),
+        floors=np.empty(blocks),
+        costs=np.empty(blocks * LANES),
+    )
+    queries = queries.astype(np.float64, order="C")
+    search(cells, vectors, queries, ordered, gaps, gaps.argsort(), rules, found, scratch)
+    filled = found.ids != _NOBODY
+    shape = len(queries), filled[0].sum()
+    return found.distances[filled].reshape(shape), found.ids[filled].reshape(shape)
