@@ -104,7 +104,7 @@ class Index:
             if scheduler:
                 from casekin.indexing.cluster import cluster_workers
             workers = stack.enter_context(
-                cluster_workers(scheduler) if scheduler else local_workers(jobs)
+                cluster_workers(scheduler, self._progress) if scheduler else local_workers(jobs)
             )
             if not self._folder.exists:
                 run = Run(None, request, workers, self._progress)

@@ -1,14 +1,207 @@
-"""Workers on an existing Dask cluster."""
+"""Workers on an existing Dask cluster.
 
-from collections.abc import Iterator
+A task reaches Dask as bytes, so the scheduler needs no casekin, and a worker's version is checked
+before it unpacks anything. A worker is never taken at its word that a file is missing or
+unreadable: that would let one bad mount drop files from the index.
+"""
+
+import math
+import os
+import pickle
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError, Future, wait
 from contextlib import contextmanager
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
 
-from casekin.indexing.workers import Workers
+from casekin.errors import CasekinError
+from casekin.indexing import describing
+from casekin.indexing.workers import Job, Outcome, Workers
+from casekin.progress import Progress
+from casekin.sources import Entry, Skipped, is_url
+from casekin.store.records import FileRecord
+
+_SECONDS_TO_CONNECT = 5
+_SECONDS_BETWEEN_COUNTS = 1
+_SECONDS_WITHOUT_WORKERS = 1800
+# File systems round times, the coarsest to two seconds.
+_SAME_TIME_WITHIN_NS = 2_000_000_000
+_RESUME = "Run the command again to carry on."
+
+VERSION = version("casekin")
 
 
 @contextmanager
-def cluster_workers(address: str) -> Iterator[Workers]:
-    from distributed import Client
+def cluster_workers(address: str, progress: Progress | None = None) -> Iterator[Workers]:
+    try:
+        from distributed import Client
+    except ModuleNotFoundError as error:
+        raise CasekinError(
+            '--scheduler needs an extra. In casekin\'s folder, run: pip install ".[cluster]"'
+        ) from error
+    try:
+        client = Client(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
+    except (OSError, ValueError, TypeError, RuntimeError) as error:
+        raise CasekinError(
+            f"No Dask scheduler answers at {address}. Give --scheduler the address that "
+            "`dask scheduler` prints, such as tcp://HOST:8786."
+        ) from error
+    try:
+        yield _Cluster(client, address, progress or Progress())
+    finally:
+        client.close()
 
-    with Client(address, timeout=5, set_as_default=False) as client:
-        yield Workers(client.get_executor(pure=False), max(1, sum(client.nthreads().values())))
+
+@dataclass(frozen=True)
+class _Reply:
+    outcome: Any = None
+    unlike: Sequence[str] = ()
+    """The files that the worker does not find as they were listed. If any, it did no work."""
+
+
+class _Cluster(Workers):
+    def __init__(self, client: Any, address: str, progress: Progress) -> None:
+        self._client, self._address, self._progress = client, address, progress
+        self._executor = client.get_executor(pure=False)
+        self._entrance = _entrance()
+        self._threads, self._counted = 0, -math.inf
+
+    @property
+    def count(self) -> int:
+        return max(1, self._count_threads())
+
+    def _start(self, work: Callable[[Job], Any], job: Job) -> Future[Any]:
+        task = pickle.dumps((work, job, _identities(work)))
+        with self._scheduler_errors():
+            return self._executor.submit(self._entrance, VERSION, task)
+
+    def _finish(self, work: Callable[[Job], Outcome], job: Job, started: Future[Any]) -> Outcome:
+        worker, packed = self._wait_for(started)
+        if isinstance(packed, str):
+            raise CasekinError(f"On the worker at {worker}: {packed}")
+        reply: _Reply = pickle.loads(packed)
+        if reply.unlike and (unseen := sorted(set(reply.unlike).difference(_unlike(job)))):
+            raise CasekinError(
+                f"The worker at {worker} does not see {unseen[0]} as this machine does. "
+                "Mount the source at the same path on every worker, and run the command again."
+            )
+        failures = _failures(reply.outcome)
+        if not (reply.unlike or failures):
+            return reply.outcome
+        outcome = work(job)
+        if unread := sorted(set(failures).difference(_failures(outcome))):
+            raise CasekinError(
+                f"The worker at {worker} cannot read a file that this machine can "
+                f"({unread[0][1]}). Give it the same access, and run the command again."
+            )
+        return outcome
+
+    def _wait_for(self, started: Future[Any]) -> tuple[str, bytes | str]:
+        """Dask itself gives a lost worker's tasks to another, and would wait for one for ever."""
+        deserted = 0
+        with self._scheduler_errors():
+            while not wait([started], _SECONDS_BETWEEN_COUNTS).done:
+                deserted = 0 if self._count_threads() else deserted + 1
+                if deserted == 1:
+                    self._progress.note(f"Waiting for a worker to join {self._address}.")
+                if deserted * _SECONDS_BETWEEN_COUNTS >= _SECONDS_WITHOUT_WORKERS:
+                    raise CasekinError(f"{self._address} has no workers. Start some. {_RESUME}")
+            return started.result()
+
+    def _count_threads(self) -> int:
+        if time.monotonic() >= self._counted + _SECONDS_BETWEEN_COUNTS:
+            with self._scheduler_errors():
+                if self._client.status != "running":
+                    raise CancelledError
+                counts = self._client.nthreads()
+            self._threads, self._counted = sum(counts.values()), time.monotonic()
+        return self._threads
+
+    @contextmanager
+    def _scheduler_errors(self) -> Iterator[None]:
+        from distributed import KilledWorker
+        from distributed.client import ClosedClientError
+
+        try:
+            yield
+        except KilledWorker as error:
+            raise CasekinError(
+                f"One task ended several workers, perhaps for lack of memory. {_RESUME}"
+            ) from error
+        except (OSError, CancelledError, ClosedClientError) as error:
+            raise CasekinError(f"The scheduler at {self._address} is gone. {_RESUME}") from error
+
+
+def _entrance() -> Callable[[str, bytes], tuple[str, bytes | str]]:
+    """Dask sends a nested function whole, so this one runs even where casekin does not."""
+
+    def casekin_task(wanted: str, task: bytes) -> tuple[str, bytes | str]:
+        from distributed import get_worker
+
+        worker = get_worker().address
+        try:
+            from casekin.indexing import cluster
+        except ImportError as error:
+            return worker, f"{error.name} is not installed. Install casekin {wanted} there."
+        if wanted != cluster.VERSION:
+            return worker, f"casekin is version {cluster.VERSION}. Install {wanted} there."
+        return worker, cluster.serve(task)
+
+    return casekin_task
+
+
+def serve(task: bytes) -> bytes | str:
+    """Run a task on a worker. Return the packed reply, or else what is wrong with the worker."""
+    try:
+        work, job, identities = pickle.loads(task)
+        for own, wanted in zip(_identities(work), identities, strict=True):
+            if own != wanted:
+                return f"the encoder is {own}, not {wanted}. Give every machine the same model."
+        unlike = _unlike(job)
+        return pickle.dumps(_Reply(unlike=unlike) if unlike else _Reply(work(job)))
+    except (CasekinError, OSError) as error:
+        return str(error)
+
+
+def _identities(work: object) -> list[str]:
+    methods = work.methods.values() if isinstance(work, describing.Describer) else ()
+    return [method.identity for method, _ in methods]
+
+
+def _unlike(job: object) -> list[str]:
+    """The files on disks that this machine cannot read, or finds changed since their listing."""
+    files = (part for part in _parts(job) if isinstance(part, FileRecord | Entry))
+    return [file.path for file in files if not (is_url(file.path) or _is_as_listed(file))]
+
+
+def _is_as_listed(file: FileRecord | Entry) -> bool:
+    if not os.access(file.path, os.R_OK):
+        return False
+    status = Path(file.path).stat()
+    same_time = abs(status.st_mtime_ns - file.modified) <= _SAME_TIME_WITHIN_NS
+    return same_time and status.st_size == file.size
+
+
+def _failures(outcome: object) -> list[tuple[int, str]]:
+    """The place and reason of each file that a job could not read."""
+    reasons = enumerate(map(_reason, _parts(outcome)))
+    return [(place, reason) for place, reason in reasons if reason]
+
+
+def _reason(part: object) -> str | None:
+    if isinstance(part, describing.Outcome):
+        return part.error
+    if isinstance(part, Skipped):
+        return part.reason
+    return "it is unreadable" if part is None else None
+
+
+def _parts(nested: object) -> Iterator[object]:
+    if isinstance(nested, list | tuple):
+        for part in nested:
+            yield from _parts(part)
+    else:
+        yield nested

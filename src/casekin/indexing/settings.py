@@ -109,7 +109,8 @@ def current_tables(
 def _matches(path: str, root: str, patterns: Sequence[str]) -> bool:
     """Whether a pattern fits the file or a folder above it: by name, or by any end of its path."""
     whole = path.replace(os.sep, "/").lower()
-    below = whole[len(os.path.commonprefix([path, root])) :] or whole[whole.rindex("/") :]
+    start = len(root if path.startswith(root) else root.partition("?")[0])  # a narrowed PACS
+    below = whole[start:] or whole[whole.rindex("/") :]
     for pattern in patterns:
         wanted = pattern.replace("\\", "/").removeprefix("./").rstrip("/").lower()
         text, wanted = (whole, wanted) if Path(pattern).is_absolute() else (below, f"*/{wanted}")

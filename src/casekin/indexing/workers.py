@@ -1,12 +1,14 @@
 """Running jobs on threads or on a cluster, in order, with a bounded number in flight."""
 
 import os
+from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TypeVar
+from functools import partial
+from typing import Any, TypeVar
 
 from casekin.errors import CasekinError
 from casekin.progress import Progress
@@ -18,35 +20,60 @@ _IN_FLIGHT_PER_WORKER = 4
 _SMALL_JOBS_AT_A_TIME = 64
 
 
-@dataclass(frozen=True)
-class Workers:
-    executor: Executor
-    count: int
+class Workers(ABC):
+    @property
+    @abstractmethod
+    def count(self) -> int:
+        """How many jobs can run at once now. At least 1."""
+
+    @abstractmethod
+    def _start(self, work: Callable[[Job], Any], job: Job) -> Future[Any]: ...
+
+    @abstractmethod
+    def _finish(
+        self, work: Callable[[Job], Outcome], job: Job, started: Future[Any]
+    ) -> Outcome: ...
 
     def map(self, work: Callable[[Job], Outcome], jobs: Iterable[Job]) -> Iterator[Outcome]:
         """Outcomes come in the order of the jobs, so an index never depends on timing."""
-        pending: deque[Future[Outcome]] = deque()
+        pending: deque[tuple[Job, Future[Any]]] = deque()
         try:
             for job in jobs:
-                pending.append(self.executor.submit(work, job))
+                pending.append((job, self._start(work, job)))
                 if len(pending) >= _IN_FLIGHT_PER_WORKER * self.count:
-                    yield pending.popleft().result()
+                    yield self._finish(work, *pending.popleft())
             while pending:
-                yield pending.popleft().result()
+                yield self._finish(work, *pending.popleft())
         finally:
-            for future in pending:
-                future.cancel()
+            for _, started in pending:
+                started.cancel()
 
     def map_small(
         self, work: Callable[[Job], Outcome], jobs: Sequence[Job], stage: str, progress: Progress
     ) -> Iterator[Outcome]:
         """Like `map`, for jobs so quick that they travel in batches."""
         size = max(1, min(_SMALL_JOBS_AT_A_TIME, len(jobs) // self.count))
-        batches = ((work, jobs[start : start + size]) for start in range(0, len(jobs), size))
+        batches = (jobs[start : start + size] for start in range(0, len(jobs), size))
         with progress.stage(stage, len(jobs)) as advance:
-            for outcomes in self.map(_each, batches):
+            for outcomes in self.map(partial(_each, work), batches):
                 yield from outcomes
                 advance(len(outcomes))
+
+
+@dataclass(frozen=True)
+class _Threads(Workers):
+    pool: ThreadPoolExecutor
+    threads: int
+
+    @property
+    def count(self) -> int:
+        return self.threads
+
+    def _start(self, work: Callable[[Job], Any], job: Job) -> Future[Any]:
+        return self.pool.submit(work, job)
+
+    def _finish(self, work: Callable[[Job], Outcome], job: Job, started: Future[Any]) -> Outcome:
+        return started.result()
 
 
 @contextmanager
@@ -57,7 +84,7 @@ def local_workers(jobs: int | None) -> Iterator[Workers]:
     count = jobs or cores()
     executor = ThreadPoolExecutor(count, thread_name_prefix="casekin")
     try:
-        yield Workers(executor, count)
+        yield _Threads(executor, count)
     finally:
         executor.shutdown(wait=False, cancel_futures=True)
 
@@ -67,6 +94,5 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def _each(batch: tuple[Callable[[Job], Outcome], Sequence[Job]]) -> list[Outcome]:
-    work, jobs = batch
+def _each(work: Callable[[Job], Outcome], jobs: Sequence[Job]) -> list[Outcome]:
     return [work(job) for job in jobs]

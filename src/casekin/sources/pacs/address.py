@@ -44,7 +44,7 @@ class Address:
     uids: tuple[str, ...] = ()
     """Of the study, series and instance, as far as the URL goes."""
     modalities: tuple[str, ...] = ()
-    dates: Dates = Dates()  # noqa: RUF009 - it is frozen
+    dates: Dates = Dates()
 
     @classmethod
     def parse(cls, url: str) -> "Address":

@@ -4,6 +4,7 @@ import math
 import os
 import time
 from functools import cache
+from http import HTTPStatus
 from typing import Any
 
 import requests
@@ -78,11 +79,11 @@ class _Session(requests.Session):
     def get(self, url: Any, **options: Any) -> requests.Response:  # type: ignore[override]
         """Of the client's options only Accept is taken: its Host header lacks the port."""
         reply = self._persist(url, options["headers"]["Accept"])
-        if reply.status_code == requests.codes.unauthorized:
+        if reply.status_code == HTTPStatus.UNAUTHORIZED:
             raise explained(self._base, Refusal(reply.status_code))
         if not reply.ok:
             raise Refusal(reply.status_code)
-        if reply.status_code >= requests.codes.multiple_choices:
+        if reply.status_code >= HTTPStatus.MULTIPLE_CHOICES:
             raise not_dicomweb(self._base, "it redirects, and casekin follows no redirect")
         if reply.content and reply.headers.get("Content-Type", "").startswith("text/html"):
             raise not_dicomweb(self._base, "it sends a web page")
@@ -90,14 +91,16 @@ class _Session(requests.Session):
         return reply
 
     def _persist(self, url: str, accept: str) -> requests.Response:
-        patience = _patience()
+        patience, headers = _patience(), {"Accept": accept}
+        if credentials := authorisation(self._base):
+            headers["Authorization"] = credentials
         wait, deadline = _FIRST_WAIT, math.inf
         while True:
             try:
                 reply = self.request(
                     "GET",
                     url,
-                    headers={"Accept": accept, "Authorization": authorisation(self._base)},
+                    headers=headers,
                     timeout=(_SECONDS_TO_CONNECT, _SECONDS_TO_ANSWER),
                     allow_redirects=False,
                 )

@@ -46,7 +46,7 @@ def may_lack_elements(dataset: Dataset, survey: Survey) -> bool:
     fields = survey.header.fields
     return (
         not shows_an_image(dataset)
-        or "modality" not in fields
+        or not fields.keys() >= {"study_uid", "series_uid", "modality"}
         or (bool(survey.header.series) and "ImagePositionPatient" not in dataset)
         or (fields["modality"] in _WITH_CODED_VIEWS and "view" not in fields)
     )

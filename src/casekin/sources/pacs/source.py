@@ -10,6 +10,7 @@ from functools import partial
 from typing import TypeVar
 
 import xxhash
+from dicomweb_client import DICOMwebClient
 
 from casekin.errors import CasekinError
 from casekin.images import Image, UnreadableImage, read_image
@@ -43,7 +44,7 @@ class Pacs:
         return listing
 
     def survey(self, path: str) -> Survey:
-        row = _retrieve(path, lambda a: client_for(a.base).retrieve_instance_metadata(*a.uids))
+        row = _retrieve(path, DICOMwebClient.retrieve_instance_metadata)
         with guarded(path):
             dataset = headers.dataset_of(row)
             if headers.shows_an_image(dataset):
@@ -55,9 +56,7 @@ class Pacs:
         return Survey(image.header, image.frames)
 
     def read(self, path: str) -> Image:
-        dataset = _retrieve(
-            path, lambda a: client_for(a.base).retrieve_instance(*a.uids, media_types=_AS_STORED)
-        )
+        dataset = _retrieve(path, partial(DICOMwebClient.retrieve_instance, media_types=_AS_STORED))
         with guarded(path):
             return read_image(dataset)
 
@@ -143,12 +142,7 @@ def _entry(path: str, row: Row) -> Entry:
         survey = headers.survey_of(dataset)
     facts = (sorted(survey.header.fields.items()), survey.header.position, survey.frames)
     stamp = xxhash.xxh3_64_intdigest(ascii(facts).encode()) >> 1
-    complete = not headers.may_lack_elements(dataset, survey)
-    return Entry(path, 0, stamp, survey if complete and _has_uids(survey) else None)
-
-
-def _has_uids(survey: Survey) -> bool:
-    return {"study_uid", "series_uid"} <= survey.header.fields.keys()
+    return Entry(path, 0, stamp, None if headers.may_lack_elements(dataset, survey) else survey)
 
 
 def _look_up(address: Address) -> list[Row]:
@@ -164,14 +158,14 @@ def _look_up(address: Address) -> list[Row]:
     return [row for row in rows if text(row, "SOPInstanceUID") == instance]
 
 
-def _retrieve(path: str, fetch: Callable[[Address], Reply]) -> Reply:
+def _retrieve(path: str, fetch: Callable[..., Reply]) -> Reply:
     """Tell a fault of this one instance, which is skipped, from one of the server."""
     address = Address.parse(path)
     if len(address.uids) < 3:
         raise UnreadableImage("it is not the URL of one instance", path)
     try:
         with guarded(path):
-            return fetch(address)
+            return fetch(client_for(address.base), *address.uids)
     except UnreadableImage as error:
         cause = error.__cause__
         if isinstance(cause, CasekinError):
