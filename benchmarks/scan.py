@@ -14,6 +14,7 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from benchmarks.measure import DATA, SCRATCH, SETS, Row, side_by_side
+from casekin.methods.deep.dinov2 import Dinov2
 from casekin.neighbours import Scan, distances_between
 
 COUNT, WIDTH, K = 1_000_000, 128, 10
@@ -39,21 +40,10 @@ def pixel_patches(images):
 
 def token_patches(images):
     """Each image's 256 last-layer tokens, as unit vectors of their principal components."""
-    import onnxruntime
-    from safetensors.numpy import load_file
-
-    from casekin.methods.deep.graph import build_graph
-    from casekin.methods.deep.weights import download
-
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    graph = build_graph(load_file(download(print)), side=224, layers=[12])
-    session = onnxruntime.InferenceSession(graph, options)
+    model = Dinov2(None, print, layers=(12,))
 
     def tokens(image):
-        small = np.asarray(image.convert("RGB").resize((224, 224)))
-        patches = small.reshape(16, 14, 16, 42).swapaxes(1, 2).reshape(1, 256, -1)
-        return session.run(None, {"patches": patches})[0][0, 1:]
+        return model.tokens(model.patches(np.asarray(image.convert("RGB"))))[0][1:]
 
     first = [tokens(next(images)) for _ in range(3 * BATCH)]
     sample = np.concatenate(first[BATCH:])

@@ -6,9 +6,22 @@ from casekin.arrays import Floats, Integers, Mask
 from casekin.neighbours.cells import LANES, Cells
 from casekin.neighbours.checks import read_only
 from casekin.neighbours.finder import Handicap, Metric
-from casekin.neighbours.kernel import AHEAD, Found, Rules, Scratch, measure_centres, search
+from casekin.neighbours.heap import Found
+from casekin.neighbours.kernel import Rules, Scratch, search
+from casekin.neighbours.measuring import list_allowed, measure_rows
 
 _NOBODY = np.iinfo(np.int64).max
+
+
+def measure_allowed(
+    vectors: Floats, ids: Integers, queries: Floats, metric: Metric, allowed: Mask
+) -> tuple[Floats, Integers]:
+    """The distances to all allowed rows, and their ids."""
+    rows = np.empty(len(ids), np.int64)
+    rows = rows[: list_allowed(ids, read_only(allowed), rows)]
+    distances = np.empty((len(queries), len(rows)))
+    measure_rows(vectors, rows, queries.astype(np.float64), metric == "euclidean", distances)
+    return distances.astype(np.float32), ids[rows]
 
 
 def search_cells(
@@ -36,20 +49,20 @@ def search_cells(
     ordered = np.zeros((len(queries), cells.centres.shape[1]))
     ordered[:, : len(cells.columns)] = queries[:, cells.columns]
     gaps = np.empty((len(queries), len(cells.centres)))
-    measure_centres(cells.centres, ordered, rules.squared, gaps)
+    measure_rows(cells.centres, np.arange(len(cells.centres)), ordered, rules.squared, gaps)
     shape = len(queries), k
     found = Found(np.full(shape, np.inf), np.full(shape, _NOBODY), np.empty(shape, np.float32))
     blocks = np.diff(cells.starts).max()
     scratch = Scratch(
         codes=np.empty(ordered.shape[1], np.int16),
         tails=np.empty(len(cells.codes)),
-        live=np.zeros(blocks + AHEAD, np.int64),
+        live=np.empty(blocks, np.int64),
         limits=np.empty(blocks),
         totals=np.empty(blocks * LANES),
         floors=np.empty(blocks),
         costs=np.empty(blocks * LANES),
     )
-    queries = queries.astype(np.float64, order="C")
+    queries = queries.astype(np.float64)
     search(cells, vectors, queries, ordered, gaps, gaps.argsort(), rules, found, scratch)
     filled = found.ids != _NOBODY
     shape = len(queries), filled[0].sum()

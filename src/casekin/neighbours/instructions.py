@@ -4,11 +4,20 @@ from functools import reduce
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import njit, types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
 from casekin.neighbours.cells import LANES, STAGE
+
+AHEAD = 8
+"""How many steps of a loop ahead its memory is fetched."""
+
+# Compiled code allocates nothing, and counting references to its arrays would cost more than the
+# sums. Its hot loops cast indices to uint64, which spares Numba's test for negative ones.
+_OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "fastmath": {"reassoc", "nsz"}}
+compiled = njit(cache=True, **_OPTIONS)
+inlined = njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True, **_OPTIONS)
 
 _I8, _I16, _I32, _I64 = (ir.IntType(bits) for bits in (8, 16, 32, 64))
 _TOTALS = ir.VectorType(ir.DoubleType(), LANES)
@@ -74,10 +83,15 @@ def add_stage(_: Any, totals: Any, codes: Any, query: Any, limit: Any, squared: 
     return types.boolean(address, address, address, types.float64, types.boolean), generate
 
 
-@intrinsic
-def prefetch(_: Any, address: Any) -> Any:
-    """Start to load the cache line at this address."""
+@inlined
+def prefetch(address: int, size: int) -> None:
+    """Start to load these bytes into the cache."""
+    for line in range(0, size, 64):
+        _prefetch_line(address + line)
 
+
+@intrinsic
+def _prefetch_line(_: Any, address: Any) -> Any:
     def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
         pointer = builder.inttoptr(arguments[0], _I8.as_pointer())
         kind = ir.FunctionType(ir.VoidType(), [pointer.type, _I32, _I32, _I32])

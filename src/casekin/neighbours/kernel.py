@@ -1,27 +1,26 @@
 """The compiled search: rules out cells, then blocks, then rows, and measures what is left."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from casekin.arrays import Array
 from casekin.neighbours.cells import DAMAGED, LANES, STAGE, Cells
 from casekin.neighbours.checks import COSTLESS_CLASS
-from casekin.neighbours.instructions import add_stage, integer_at, prefetch
-
-AHEAD = 4
-"""How many blocks ahead the codes are fetched from memory."""
+from casekin.neighbours.heap import Found, offer
+from casekin.neighbours.instructions import (
+    AHEAD,
+    add_stage,
+    compiled,
+    inlined,
+    integer_at,
+    prefetch,
+)
+from casekin.neighbours.measuring import distance_to, power, root
 
 _OWN_CELLS = 12
+"""How many of its nearest cells a query takes before it joins the batch."""
 _BLOCK_BYTES = LANES * STAGE
-
-# Indices are cast to uint64 in the hot loops to spare Numba's test for negative ones.
-# Nothing here allocates, and counting references to the arrays would cost more than the sums.
-_OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "fastmath": {"reassoc", "nsz"}}
-_entry = njit(cache=True, **_OPTIONS)
-_inner = njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True, **_OPTIONS)
 
 
 class Rules(NamedTuple):
@@ -35,14 +34,6 @@ class Rules(NamedTuple):
     costs: Array
     id_limit: int
     least_cost: float
-
-
-class Found(NamedTuple):
-    """Per query, a heap of its best so far with the worst on top."""
-
-    scores: Array
-    ids: Array
-    distances: Array
 
 
 class Scratch(NamedTuple):
@@ -59,38 +50,13 @@ class Scratch(NamedTuple):
     costs: Array
 
 
-@_inner
-def _power(value: float, squared: bool) -> float:
-    return value * value if squared else abs(value)
-
-
-@_inner
-def _root(total: float, squared: bool) -> float:
-    return math.sqrt(total) if squared else total
-
-
-@_inner
-def _distance(vectors: Array, row: int, queries: Array, query: int, squared: bool) -> float:
-    total = 0.0
-    for column in range(vectors.shape[1]):
-        total += _power(vectors[row, column] - queries[query, column], squared)
-    return _root(total, squared)
-
-
-@_entry
-def measure_centres(centres: Array, queries: Array, squared: bool, gaps: Array) -> None:
-    for query in range(len(queries)):
-        for cell in range(len(centres)):
-            gaps[query, cell] = _distance(centres, cell, queries, query, squared)
-
-
-@_inner
+@inlined
 def _reach(worst: float, cost: float) -> float:
     """A distance beyond which a row of this cost is sure to lose, however its score rounds."""
     return (worst - cost) * (1 + 1e-6) + worst * 1e-15 + 1e-44
 
 
-@_entry
+@compiled
 def search(
     cells: Cells,
     vectors: Array,
@@ -105,6 +71,7 @@ def search(
     """Fill `found`. `gaps` holds the distances to the centres, and `order` sorts them."""
     # First each query takes its nearest cells, which gives it a tight bound. Then all queries
     # take each cell together, while it is in the cache.
+    has_rules, doubtful = len(rules.allowed) + len(rules.costs) > 0, 0.0
     own = min(_OWN_CELLS, len(cells.centres))
     for turn in range(len(queries) * own + len(cells.centres)):
         if turn < len(queries) * own:
@@ -112,28 +79,32 @@ def search(
             last, cell = first + 1, order[first, turn % own]
         else:
             first, last, cell = 0, len(queries), order[0, turn - len(queries) * own]
-        priced = False
+        is_new = True
         for query in range(first, last):
             gap, worst = gaps[query, cell], found.scores[query, 0]
             gaps[query, cell] = np.nan  # fails the test below, so no cell is taken twice
             if not gap - cells.radii[cell] <= _reach(worst, rules.least_cost):
                 continue
-            if not priced:
+            if is_new:
                 for block in range(cells.starts[cell + 1] - cells.starts[cell]):
                     scratch.floors[block] = -1
-                priced = True
-            live = _choose_blocks(cells, cell, gap, worst, rules, scratch)
+                is_new = False
+            # Looking costs up is slow. It pays to do so early only where a batch shares the work,
+            # or where the codes alone rule out too little.
+            early = has_rules and (last - first > 2 or doubtful > len(cells.inner) // 32)
+            live = _choose_blocks(cells, cell, gap, worst, early, rules, scratch)
+            for at in range(min(live, AHEAD)):
+                prefetch(_address(cells, 0, cells.starts[cell] + scratch.live[at]), _BLOCK_BYTES)
             if live:
                 slack = _code_query(cells, cell, ordered, query, rules.squared, scratch)
-                live = _sum_codes(cells, cell, live, slack, worst, rules.squared, scratch)
-                _rerank(
-                    cells, cell, live, slack, vectors, queries, query, rules.squared, found, scratch
-                )
+                live = _sum_codes(cells, cell, live, slack, worst, rules, scratch)
+                doubtful += live / len(queries)
+                _rerank(cells, cell, live, slack, vectors, queries, query, rules, found, scratch)
 
 
-@_inner
+@inlined
 def _choose_blocks(
-    cells: Cells, cell: int, gap: float, worst: float, rules: Rules, scratch: Scratch
+    cells: Cells, cell: int, gap: float, worst: float, early: bool, rules: Rules, scratch: Scratch
 ) -> int:
     """List the blocks that the triangle inequality, the filter and the costs leave open."""
     start, live = cells.starts[cell], 0
@@ -144,14 +115,14 @@ def _choose_blocks(
         bound = max(gap - cells.outer[0, start + block], cells.inner[start + block] - gap)
         if bound > reach:
             continue
-        if scratch.floors[block] < 0:
+        if early and scratch.floors[block] < 0:
             _price(cells, start, block, rules, scratch)
         scratch.live[live] = block
-        live += bound <= _reach(worst, scratch.floors[block])
+        live += scratch.floors[block] < 0 or bound <= _reach(worst, scratch.floors[block])
     return live
 
 
-@_inner
+@inlined
 def _price(cells: Cells, start: int, block: int, rules: Rules, scratch: Scratch) -> None:
     """Look up each lane's cost, infinite if it is ruled out, and the least of them."""
     floor = np.inf
@@ -173,7 +144,7 @@ def _price(cells: Cells, start: int, block: int, rules: Rules, scratch: Scratch)
     scratch.floors[block] = floor
 
 
-@_inner
+@inlined
 def _code_query(
     cells: Cells, cell: int, ordered: Array, query: int, squared: bool, scratch: Scratch
 ) -> float:
@@ -187,53 +158,60 @@ def _code_query(
         offset = min(max(offset, -largest), largest)
         code = np.rint(offset)
         scratch.codes[column] = np.int32(code)
-        error += _power(offset - code, squared)
+        error += power(offset - code, squared)
     for stage in range(len(scratch.tails) - 1, 0, -1):
         for column in range(np.uint64(stage * STAGE), np.uint64((stage + 1) * STAGE)):
-            tail += _power(ordered[query, column] - cells.centres[cell, column], squared)
-        scratch.tails[stage] = _root(tail, squared)
-    return _root(error, squared) * cells.steps[cell] * (1 + 1e-6)
+            tail += power(ordered[query, column] - cells.centres[cell, column], squared)
+        scratch.tails[stage] = root(tail, squared)
+    return root(error, squared) * cells.steps[cell] * (1 + 1e-6)
 
 
-@_inner
+@inlined
+def _address(cells: Cells, stage: int, block: int) -> int:
+    return np.int64(cells.codes.ctypes.data) + (stage * len(cells.inner) + block) * _BLOCK_BYTES
+
+
+@inlined
 def _sum_codes(
-    cells: Cells, cell: int, live: int, slack: float, worst: float, squared: bool, scratch: Scratch
+    cells: Cells, cell: int, live: int, slack: float, worst: float, rules: Rules, scratch: Scratch
 ) -> int:
     """Sum the live blocks' distances in code, stage by stage, keeping those that may still win."""
     start, scale, stages = cells.starts[cell], 1 / cells.steps[cell], len(cells.codes)
     for at in range(live):
         block = np.uint64(scratch.live[at])
+        floor = scratch.floors[block]
         reach = (
-            _reach(worst, scratch.floors[block]) + slack + cells.errors[np.uint64(start + block)]
+            _reach(worst, max(floor, rules.least_cost))
+            + slack
+            + cells.errors[np.uint64(start + block)]
         )
-        scratch.limits[block] = _power(reach * scale, squared)
+        scratch.limits[block] = power(reach * scale, rules.squared)
         for lane in range(LANES):
             slot = np.uint64(np.int64(block) * LANES + lane)
-            scratch.totals[slot] = 0.0 if scratch.costs[slot] < np.inf else np.inf
+            scratch.totals[slot] = np.inf if floor >= 0 and scratch.costs[slot] == np.inf else 0.0
     totals = np.int64(scratch.totals.ctypes.data)
     for stage in range(stages):
-        codes = (
-            np.int64(cells.codes.ctypes.data) + (stage * len(cells.inner) + start) * _BLOCK_BYTES
-        )
         query = np.int64(scratch.codes.ctypes.data) + stage * STAGE * 2
         kept = 0
         for at in range(live):
             block = scratch.live[at]
-            for line in range(0, _BLOCK_BYTES, 64):
-                prefetch(codes + scratch.live[at + AHEAD] * _BLOCK_BYTES + line)
+            if at + AHEAD < live:
+                prefetch(_address(cells, stage, start + scratch.live[at + AHEAD]), _BLOCK_BYTES)
             limit = scratch.limits[block]
             if stage + 1 < stages:
                 rest = scratch.tails[stage + 1] - cells.outer[stage + 1, start + block]
-                limit -= _power(max(rest, 0.0) * scale, squared)
+                limit -= power(max(rest, 0.0) * scale, rules.squared)
             scratch.live[kept] = block
-            kept += add_stage(
-                totals + block * LANES * 8, codes + block * _BLOCK_BYTES, query, limit, squared
-            )
+            codes = _address(cells, stage, start + block)
+            keep = add_stage(totals + block * LANES * 8, codes, query, limit, rules.squared)
+            if kept < AHEAD and keep and stage + 1 < stages:
+                prefetch(_address(cells, stage + 1, start + block), _BLOCK_BYTES)
+            kept += keep
         live = kept
     return live
 
 
-@_inner
+@inlined
 def _rerank(
     cells: Cells,
     cell: int,
@@ -242,7 +220,7 @@ def _rerank(
     vectors: Array,
     queries: Array,
     query: int,
-    squared: bool,
+    rules: Rules,
     found: Found,
     scratch: Scratch,
 ) -> None:
@@ -251,11 +229,13 @@ def _rerank(
     measured, distance = -1, np.float32(0)
     for at in range(live - 1, -1, -1):
         block = scratch.live[at]
+        if scratch.floors[block] < 0:
+            _price(cells, start, block, rules, scratch)
         error = slack + cells.errors[start + block]
         for slot in range(block * LANES, (block + 1) * LANES):
             cost = scratch.costs[slot]
             reach = _reach(found.scores[query, 0], cost) + error
-            if not (reach >= 0 and scratch.totals[slot] < _power(reach * scale, squared)):
+            if not (reach >= 0 and scratch.totals[slot] < power(reach * scale, rules.squared)):
                 continue
             row = cells.rows[start * LANES + slot]
             if not 0 <= row < len(vectors):
@@ -263,31 +243,6 @@ def _rerank(
             if row != measured:
                 measured, distance = (
                     row,
-                    np.float32(_distance(vectors, row, queries, query, squared)),
+                    np.float32(distance_to(vectors, row, queries, query, rules.squared)),
                 )
-            _offer(found, query, distance + cost, cells.slot_ids[start * LANES + slot], distance)
-
-
-@_inner
-def _beats(score: float, name: int, found: Found, query: int, place: int) -> bool:
-    other = found.scores[query, place]
-    return score < other or (score == other and name < found.ids[query, place])
-
-
-@_inner
-def _offer(found: Found, query: int, score: float, name: int, distance: float) -> None:
-    """Put a candidate in place of the worst so far, if it is better."""
-    if not _beats(score, name, found, query, 0):
-        return
-    scores, ids, distances = found
-    place, size = 0, scores.shape[1]
-    while 2 * place + 1 < size:
-        child = 2 * place + 1
-        if child + 1 < size:
-            child += _beats(scores[query, child], ids[query, child], found, query, child + 1)
-        if not _beats(score, name, found, query, child):
-            break
-        scores[query, place], ids[query, place] = scores[query, child], ids[query, child]
-        distances[query, place] = distances[query, child]
-        place = child
-    scores[query, place], ids[query, place], distances[query, place] = score, name, distance
+            offer(found, query, distance + cost, cells.slot_ids[start * LANES + slot], distance)

@@ -17,6 +17,8 @@ _SMALL = 1 << 20
 """Up to this many values, brute force answers in a millisecond, and no cells are built."""
 _PATIENCE = 1 << 26
 """How many values brute force compares before Numba's half second of start-up is paid."""
+_SPARSE = 0.025
+"""Below this share of the rows, measuring all that a filter allows beats searching the cells."""
 _BATCH = 64
 """The most queries that are searched together."""
 _WORTH_A_THREAD = 4
@@ -101,9 +103,12 @@ class Scan:
         def search_batch(batch: Floats) -> tuple[Floats, Integers]:
             if cells is None:
                 return best(*self._measure_all(batch, allowed), k, handicap)
-            from casekin.neighbours.compiled import search_cells
+            from casekin.neighbours.compiled import measure_allowed, search_cells
 
-            found = search_cells(cells, self._vectors, batch, k, self.metric, allowed, handicap)
+            if allowed is not None and len(batch) * self._share(allowed) < _SPARSE:
+                found = measure_allowed(self._vectors, self._ids, batch, self.metric, allowed)
+            else:
+                found = search_cells(cells, self._vectors, batch, k, self.metric, allowed, handicap)
             return best(*found, k, handicap)
 
         if len(queries) < 2 * _WORTH_A_THREAD:
@@ -113,6 +118,11 @@ class Scan:
         with ThreadPoolExecutor(threads) as pool:
             distances, ids = zip(*pool.map(search_batch, batches), strict=True)
         return np.concatenate(distances), np.concatenate(ids)
+
+    def _share(self, allowed: Mask) -> float:
+        """Roughly what share of the rows is allowed."""
+        sample = self._ids[:: len(self) // 1000 | 1]
+        return np.count_nonzero(allowed[sample]) / len(sample)
 
     def _measure_all(self, queries: Floats, allowed: Mask | None) -> tuple[Floats, Integers]:
         rows = slice(None) if allowed is None else np.flatnonzero(allowed[self._ids])
