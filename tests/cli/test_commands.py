@@ -57,7 +57,7 @@ def test_inspect_writes_the_frame_as_shown(run, tmp_path):
         ("search {image} --index nowhere", "no index at"),
         ("search missing.png --index {index}", "missing.png"),
         ("search {image} --index {index} -k 0", "-k must be"),
-        ("search {image} --index {index} -k many", "not a valid int"),
+        ("search {image} --index {index} -k many", "Invalid value for '-k'"),
         ("search {image} --index {index} --where view", "COLUMN=VALUE"),
         ("search {image} --index {index} --method sift", "no method 'sift'"),
         ("search {image} --index {index} --method fmir --distance l2", "minmax"),

@@ -13,7 +13,7 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, 
 
 import casekin
 from casekin import CasekinError
-from casekin.indexing import publishing
+from casekin.indexing import fitting
 from casekin.methods.frar import features
 from casekin.progress import Progress
 from tests.drawing import save, texture, write_table
@@ -153,7 +153,7 @@ def test_a_new_weighting_refits_and_a_new_block_size_describes_again(index, pict
 def test_a_large_index_takes_a_few_changes_without_rewriting_its_vectors(
     index, pictures, monkeypatch
 ):
-    monkeypatch.setattr(publishing, "ALWAYS_REFIT_UP_TO", 10)
+    monkeypatch.setattr(fitting, "ALWAYS_REFIT_UP_TO", 10)
     drawn = pictures(15)
     index.add(drawn.images, labels=drawn.table, methods="fmir,frar")
 

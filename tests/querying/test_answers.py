@@ -99,8 +99,8 @@ def test_unlabelled_and_rare_cases_are_not_pushed_back(relabelled):
 
 @pytest.mark.parametrize("method", METHODS)
 def test_no_label_is_suggested_for_a_stranger(picture_index, method):
-    rings = (np.hypot(*np.mgrid[-32:32, -32:32]) // 12 % 2 * 255).astype(np.uint8)
-    found = picture_index.search(rings, method=method)
+    disc = np.uint8(255) * (np.hypot(*np.mgrid[-64:64, -64:64]) < 40)
+    found = picture_index.search(disc, method=method)
     assert (found.answer.label, found.ranking) == (None, "visual")
     assert "unlike anything indexed" in found.answer.withheld
 

@@ -7,8 +7,8 @@ import pydicom
 import pytest
 
 from casekin import CasekinError
+from casekin.methods.feedback import combination
 from casekin.methods.fmir import DISTANCES
-from casekin.querying.feedback import combination
 from tests.drawing import dicom, save, texture, write_table
 
 METHODS = ["deep", "fmir", "frar", "ncd"]

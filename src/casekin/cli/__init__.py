@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from casekin.cli import auditing, indexing, inspecting, searching
+from casekin.cli import auditing, demo, evaluating, indexing, inspecting, searching, serving
 from casekin.errors import CasekinError
 from casekin.progress import printable
 
@@ -18,8 +18,11 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 for command in (
+    demo.demo,
     indexing.index,
     searching.search,
+    serving.serve,
+    evaluating.evaluate,
     auditing.audit,
     inspecting.inspect,
     inspecting.info,
@@ -54,7 +57,7 @@ def main() -> None:
     except CasekinError as error:
         status = _fail(str(error), 1)
     except typer.TyperException as error:
-        status = _fail(f"{error.format_message()} See --help.", 2)
+        status = _fail(f"{error.format_message().rstrip('.')}. See --help.", 2)
     except OSError as error:
         status = _fail(f"{error.filename or 'casekin'}: {error.strerror or error}.", 1)
     if status == 130:

@@ -140,7 +140,7 @@ def say_result(result: "Result") -> None:
         say()
         say_table(zip(*shown, strict=True), right=(0, 1))
         say()
-        say("Similarity: the share of indexed images whose best match is no closer than this.")
+        say(words.SIMILARITY)
         if rivals:
             say("vs: the nearest case of each competing label.")
     say()

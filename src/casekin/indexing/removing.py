@@ -38,7 +38,5 @@ def remove(writer: Writer, paths: Sequence[str], progress: Progress) -> int:
     with writer.transaction():
         writer.set_state("settings", replace(settings, sources=sources).to_json())
         writer.set_state("tables", tables)
-    publish(
-        writer, into_cases(staying), facts, settings.methods, progress, dropped=dropped, refit=True
-    )
+    publish(writer, into_cases(staying), facts, settings, progress, dropped=dropped, refit=True)
     return len(members) - len(staying)

@@ -83,7 +83,7 @@ class Run:
             writer,
             cases,
             self._selection.facts,
-            self._settings.methods,
+            self._settings,
             self._progress,
             dropped=changes.gone,
             emptied=emptied,

@@ -12,7 +12,7 @@ from casekin.store.catalogue import FOLDS, SEPARATOR, Catalogue
 
 MIN_PATIENTS = 3
 """A label with fewer patients is rare: it is neither learned nor pushed back."""
-MAX_LABELS = 300
+MAX_LABELS = 256
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,9 @@ from dataclasses import fields
 from typing import Any
 
 from casekin.errors import CasekinError
+from casekin.methods.deep import Deep
 from casekin.methods.fmir import Fmir
-from casekin.methods.joined import Deep, Frar
+from casekin.methods.frar import Frar
 from casekin.methods.protocol import Method
 
 METHODS: dict[str, Any] = {

@@ -4,8 +4,11 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import ClassVar, Protocol
 
+import numpy as np
+
 from casekin.arrays import Array, Arrays, Floats, Integers, Mask, Pixels, Rows
 from casekin.errors import CasekinError
+from casekin.methods.feedback import Rounds, combination
 from casekin.neighbours import Finder, Metric, Scan
 
 
@@ -85,9 +88,9 @@ class Method(Protocol):
         """The rows on which, under `metric`, a picture of another kind stands out most."""
         return self.vectors(descriptors, fitted)
 
-    def confine(self, vectors: Floats) -> Floats:
-        """Bring vectors that feedback has moved back to the form that `vectors` gives."""
-        return vectors
+    def move(self, queries: Floats, marked: Floats, rounds: Rounds) -> Floats:
+        """The queries after feedback. `marked` holds each round's liked, then unliked, vectors."""
+        return combination(len(queries), rounds) @ np.concatenate([queries, marked])
 
     def arrange(self, vectors: Floats, ids: Integers) -> Arrays:
         """Build what `finder` needs besides the scan."""

@@ -10,11 +10,11 @@ from casekin.arrays import Array, Floats, Integers, Mask
 from casekin.judging.judge import Judge, Opinion
 from casekin.judging.panel import Panel
 from casekin.judging.vote import VOTERS, ballots, vote_scores
+from casekin.methods.feedback import Rounds, combination
 from casekin.methods.protocol import Lookup
 from casekin.neighbours import Finder, Handicap
 from casekin.progress import Progress
 from casekin.querying.compression import CompressionFinder
-from casekin.querying.feedback import REPULSION, combination
 from casekin.ranking.labelling import Labelling
 from casekin.ranking.listing import Ranking, nearest
 from casekin.ranking.space import Space
@@ -27,7 +27,7 @@ class Subject:
     descriptors: Array
     strings: Sequence[bytes] = ()
     """The code strings, which only the compression distance needs."""
-    rounds: Sequence[tuple[int, int]] = ()
+    rounds: Rounds = ()
     """How many of the last rows were liked and unliked in each round of feedback."""
 
     @property
@@ -59,12 +59,13 @@ class Retriever:
     progress: Progress = field(default_factory=Progress)
 
     def prepare(self, subject: Subject) -> "Prepared":
-        weights = combination(subject.frames, subject.rounds, REPULSION)
         vectors = self.space.method.vectors(subject.descriptors, self.space.fitted)
         if subject.rounds:
-            vectors = self.space.method.confine((weights @ vectors).astype(np.float32))
+            queries, marked = np.split(vectors, [subject.frames])
+            vectors = self.space.method.move(queries, marked, subject.rounds).astype(np.float32)
         finder: Finder
         if self.string_of:
+            weights = combination(subject.frames, subject.rounds)
             finder = CompressionFinder(
                 subject.strings, weights, self.string_of, self.space.covered, self.progress
             )

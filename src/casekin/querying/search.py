@@ -23,7 +23,7 @@ from casekin.querying.retrieval import Prepared, Retriever, Verdict
 from casekin.querying.snapshot import Snapshot
 from casekin.querying.subjects import Subjects
 from casekin.ranking.listing import Ranking
-from casekin.results import Answer, Match, Result
+from casekin.results import Answer, Match, Result, words
 from casekin.sources import source_at, viewer_url
 from casekin.store.catalogue import Condition, patient_key, stratum_of
 from casekin.store.reader import Reader
@@ -114,7 +114,7 @@ class _Search:
         areas = None
         if options.areas:
             areas = textures.areas_of_interest(self.space, self._picture())
-            self.notes.append(textures.RARE_TEXTURES)
+            self.notes.append(words.RARE_TEXTURES)
         numbers = list(self.frames)
         by_best_match = len(ranking) and not options.areas and len(numbers) > 1
         shown = numbers[ranking.frames[0] if by_best_match else len(numbers) // 2] if numbers else 0

@@ -11,8 +11,6 @@ from casekin.ranking.space import Space
 from casekin.results import Area
 from casekin.store.bundles import part
 
-RARE_TEXTURES = "The areas mark the rarest textures. They are not lesions."
-
 
 def containing(space: Space, subject: Subject, *, tree: bool | None) -> Mask:
     """The images that hold at least as much of each texture as any frame of the subject."""

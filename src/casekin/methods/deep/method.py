@@ -2,7 +2,6 @@
 
 import os
 import threading
-from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
@@ -11,10 +10,15 @@ import numpy as np
 
 from casekin.arrays import Array, Arrays, Floats, Pixels, Rows
 from casekin.methods.deep import dinov2, own_encoder, weights
-from casekin.methods.deep.components import fit_components, unit_vectors
+from casekin.methods.deep.components import fit_components, standardise, unit_vectors
 from casekin.methods.deep.probe import EXAMPLE_LIMIT, Probe, probe_scores
-from casekin.methods.protocol import Description, Learner
+from casekin.methods.protocol import Description, Learner, Method
+from casekin.methods.feedback import Rounds
 from casekin.neighbours.finder import Metric
+
+STEERING = 2
+"""λ: a candidate is ranked by its distance − λ·log p(its label)."""
+_UNLIKED, _RIDGE = -0.3, 0.3
 
 _Encoder = dinov2.Dinov2 | own_encoder.OwnEncoder
 _encoders: dict[str, _Encoder] = {}
@@ -22,7 +26,7 @@ _loading = threading.Lock()
 
 
 @dataclass(frozen=True)
-class Deep:
+class Deep(Method):
     """Describes images with DINOv2-small, or with the user's own encoder."""
 
     model: str | None = None
@@ -43,9 +47,6 @@ class Deep:
         """Make the encoder ready, once a process, and announce any download or build."""
         self._encoder(announce)
 
-    def prepare(self, sample: Iterable[Pixels]) -> Arrays:
-        return {}
-
     def describe(self, pixels: Pixels, prepared: Arrays) -> Description:
         return Description(self._encoder(weights.silent).encode(pixels).astype(np.float16))
 
@@ -55,11 +56,29 @@ class Deep:
     def vectors(self, descriptors: Array, fitted: Arrays) -> Floats:
         return unit_vectors(descriptors, fitted)
 
+    def profiles(self, descriptors: Array, fitted: Arrays) -> Floats:
+        return standardise(descriptors, fitted)
+
+    def move(self, queries: Floats, marked: Floats, rounds: Rounds) -> Floats:
+        """The direction that best agrees with the query and the likes, and opposes the unlikes.
+
+        It is a ridge regression, so what the marked images have in common counts only once.
+        """
+        targets = np.r_[1, np.repeat([1, _UNLIKED] * len(rounds), np.ravel(rounds))]
+        moved = []
+        for query in queries:
+            rows = np.vstack([query, marked])
+            moved.append(np.linalg.solve(rows @ rows.T + _RIDGE * np.eye(len(rows)), targets) @ rows)
+        return moved / np.linalg.norm(moved, axis=1, keepdims=True)
+
     def learn(self, descriptors: Rows, fitted: Arrays) -> Learner:
         return Probe(descriptors, fitted)
 
     def scores(self, descriptors: Array, fitted: Arrays, shared: Arrays, model: Arrays) -> Floats:
         return probe_scores(descriptors, fitted, model)
+
+    def costs(self, probabilities: Floats) -> Floats:
+        return -STEERING * np.log(np.maximum(probabilities, 1e-9))
 
     def _file(self) -> Path | None:
         return weights.model_file(self.model or os.environ.get("CASEKIN_MODEL"))

@@ -11,6 +11,7 @@ from casekin.arrays import Array, Arrays, Floats, Integers, Pixels, Rows
 from casekin.box import Box
 from casekin.errors import CasekinError
 from casekin.images.resize import resize, shrink
+from casekin.methods.feedback import Rounds
 from casekin.methods.fmir.codebook import ASSIGNMENTS, Codebook
 from casekin.methods.fmir.compression import compress
 from casekin.methods.fmir.distance import DISTANCES
@@ -85,8 +86,12 @@ class Fmir(Method):
     def vectors(self, descriptors: Array, fitted: Arrays) -> Floats:
         return signatures(descriptors, fitted, self.weighting)
 
-    def confine(self, vectors: Floats) -> Floats:
-        return np.clip(vectors, 0, 1)
+    def profiles(self, descriptors: Array, fitted: Arrays) -> Floats:
+        """Plain shares. A signature of few codes is short, and so lies near every other."""
+        return descriptors[:, :-1] / descriptors[:, -1:].astype(np.float32)
+
+    def move(self, queries: Floats, marked: Floats, rounds: Rounds) -> Floats:
+        return np.clip(super().move(queries, marked, rounds), 0, 1)
 
     def arrange(self, vectors: Floats, ids: Integers) -> Arrays:
         return STree.bulk_load(vectors, ids).arrays()

@@ -1,28 +1,29 @@
 """FRAR as a retrieval method: its options, and the steps from pixels to scores."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
 
-from casekin.arrays import Array, Arrays, Floats, Pixels, Rows
+from casekin.arrays import Array, Arrays, Floats, Integers, Pixels, Rows
 from casekin.errors import CasekinError
 from casekin.images.resize import shrink
 from casekin.methods.frar import prediction
 from casekin.methods.frar.descriptor import GROUPS, check_detector, features
-from casekin.methods.protocol import Description, Learner
-from casekin.neighbours.finder import Metric
+from casekin.methods.protocol import Description, Learner, Lookup, Method
+from casekin.methods.frar.class_trees import ClassTrees
+from casekin.neighbours import Finder, Metric, Scan
 
 WORKING_SIZES = range(16, 4097)
 BLOCK = 4096
 """The rows that `fit` holds at once."""
+BEYOND_ANY_DISTANCE = 1e6
 CONSTANT = 1e-12
 """A feature with a smaller standard deviation has the z-score 0."""
 
 
 @dataclass(frozen=True)
-class Frar:
+class Frar(Method):
     name: ClassVar[str] = "frar"
     metric: ClassVar[Metric] = "manhattan"
     sample_size: ClassVar[int] = 0
@@ -64,9 +65,6 @@ class Frar:
     def identity(self) -> str:
         return f"frar-1-{self.working_size}-{self.edges}" + ("-tested" if self.texture_test else "")
 
-    def prepare(self, sample: Iterable[Pixels]) -> Arrays:
-        return {}
-
     def describe(self, pixels: Pixels, prepared: Arrays) -> Description:
         small = shrink(pixels, self.working_size)
         return Description(features(small, edges=self.edges, texture_test=self.texture_test))
@@ -87,6 +85,16 @@ class Frar:
         """The z-scores of the chosen groups."""
         scores = ((descriptors - fitted["mean"]) * fitted["scale"]).astype(np.float32)
         return np.hstack([scores[:, part] for name, part in GROUPS.items() if name in self._groups])
+
+    def finder(self, scan: Scan, arranged: Arrays, lookup: Lookup, classes: Integers) -> Finder:
+        if lookup.distance:
+            raise CasekinError("frar has one distance; --distance is for fmir.")
+        stored = scan.arrays()
+        return ClassTrees(stored["vectors"], stored["ids"], classes) if lookup.tree else scan
+
+    def costs(self, probabilities: Floats) -> Floats:
+        """The class filter: the likeliest class comes first, and the next only when it runs out."""
+        return BEYOND_ANY_DISTANCE * np.argsort(np.argsort(-probabilities, kind="stable"))
 
     def learn(self, descriptors: Rows, fitted: Arrays) -> Learner:
         from casekin.methods.frar.learner import SvmLearner

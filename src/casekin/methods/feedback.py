@@ -6,15 +6,16 @@ import numpy as np
 
 from casekin.arrays import Floats
 
-REPULSION = 0.5
+Rounds = Sequence[tuple[int, int]]
+"""How many images were liked and unliked in each round."""
 
 
-def combination(frames: int, rounds: Sequence[tuple[int, int]], repulsion: float) -> Floats:
+def combination(frames: int, rounds: Rounds, repulsion: float = 0.5) -> Floats:
     """Weights that mix the query's frames and all marked images into a new query for each frame.
 
-    `rounds` holds the numbers liked and unliked. Columns are the frames, then each round's liked
-    and unliked images. Liking follows the FRAR paper, q ← (q + Σp) / (1 + |P|). Unliking then
-    steps away from the mean of those images, as in Rocchio's rule.
+    Columns are the frames, then each round's liked and unliked images. Liking follows the FRAR
+    paper, q ← (q + Σp) / (1 + |P|). Unliking then steps away from the mean of those images, as in
+    Rocchio's rule.
     """
     weights = np.eye(frames, frames + sum(map(sum, rounds)))
     start = frames

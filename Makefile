@@ -1,0 +1,40 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+
+.PHONY: demo test lint bench quality lock
+
+demo: .venv/base
+	$(BIN)/casekin demo
+
+test: .venv/dev
+	$(BIN)/pytest --numprocesses auto --dist loadfile
+
+lint: .venv/dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/bench
+	$(BIN)/python -m benchmarks $(ONLY)
+
+quality: .venv/bench
+	$(BIN)/python -m benchmarks.quality
+
+# Pin the newest versions that work together.
+lock:
+	$(PYTHON) -m venv --clear build/lock
+	build/lock/bin/python -m pip install --quiet --editable '.[dev]'
+	build/lock/bin/python -m pip freeze --exclude-editable > constraints.txt
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/base: pyproject.toml constraints.txt | $(BIN)/python
+	$(PIP) --editable .
+	touch $@
+
+.venv/dev .venv/bench: .venv/%: pyproject.toml constraints.txt | $(BIN)/python
+	$(PIP) --editable '.[pacs,cluster,$*]'
+	touch $@
