@@ -34,7 +34,7 @@ def search_cells(
     handicap: Handicap | None,
 ) -> tuple[Floats, Integers]:
     """The distances and ids of each query's k best, in no order."""
-    lengths = [len(each) for each in (allowed, handicap and handicap.classes) if each is not None]
+    by_id = allowed, handicap.classes if handicap else None
     handicap = handicap or Handicap(np.empty(0, np.uint8), np.empty(0))
     rules = Rules(
         squared=metric == "euclidean",
@@ -43,7 +43,7 @@ def search_cells(
         class_size=handicap.classes.itemsize,
         class_signed=handicap.classes.dtype.kind == "i",
         costs=read_only(handicap.costs),
-        id_limit=min(lengths, default=_NOBODY),
+        id_limit=min((len(each) for each in by_id if each is not None), default=_NOBODY),
         least_cost=float(min(handicap.costs, default=0)),
     )
     ordered = np.zeros((len(queries), cells.centres.shape[1]))

@@ -1,12 +1,15 @@
-"""The few operations that Numba cannot spell, in LLVM's generic form, which suits any processor."""
+"""How the search is compiled, and the few operations that Numba cannot spell.
+
+They are in LLVM's generic form, which suits any processor. Numba's cache notices changes only to
+a compiled function's own file, so delete `__pycache__` after editing what it calls.
+"""
 
 from functools import reduce
 from typing import Any
 
 from llvmlite import ir
-from numba import njit, types
+from numba import extending, njit, types
 from numba.core import cgutils
-from numba.extending import intrinsic
 
 from casekin.neighbours.cells import LANES, STAGE
 
@@ -15,9 +18,16 @@ AHEAD = 8
 
 # Compiled code allocates nothing, and counting references to its arrays would cost more than the
 # sums. Its hot loops cast indices to uint64, which spares Numba's test for negative ones.
-_OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "fastmath": {"reassoc", "nsz"}}
-compiled = njit(cache=True, **_OPTIONS)
-inlined = njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True, **_OPTIONS)
+_OPTIONS: Any = {
+    "nogil": True,
+    "error_model": "numpy",
+    "_nrt": False,
+    "fastmath": {"reassoc", "nsz"},
+}
+_INLINE: Any = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
+compiled: Any = njit(cache=True, **_OPTIONS)
+inlined: Any = njit(**_INLINE, **_OPTIONS)
+intrinsic: Any = extending.intrinsic  # its stub mistakes the first argument
 
 _I8, _I16, _I32, _I64 = (ir.IntType(bits) for bits in (8, 16, 32, 64))
 _TOTALS = ir.VectorType(ir.DoubleType(), LANES)

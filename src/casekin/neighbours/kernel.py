@@ -68,7 +68,9 @@ def search(
     found: Found,
     scratch: Scratch,
 ) -> None:
-    """Fill `found`. `gaps` holds the distances to the centres, and `order` sorts them."""
+    """Fill `found`. `ordered` is the queries in the cells' column order, `gaps` holds their
+    distances to the centres, and `order` sorts those.
+    """
     # First each query takes its nearest cells, which gives it a tight bound. Then all queries
     # take each cell together, while it is in the cache.
     has_rules, doubtful = len(rules.allowed) + len(rules.costs) > 0, 0.0
@@ -167,7 +169,7 @@ def _code_query(
 
 
 @inlined
-def _address(cells: Cells, stage: int, block: int) -> int:
+def _address(cells: Cells, stage: int, block: int) -> np.int64:
     return np.int64(cells.codes.ctypes.data) + (stage * len(cells.inner) + block) * _BLOCK_BYTES
 
 
@@ -180,11 +182,8 @@ def _sum_codes(
     for at in range(live):
         block = np.uint64(scratch.live[at])
         floor = scratch.floors[block]
-        reach = (
-            _reach(worst, max(floor, rules.least_cost))
-            + slack
-            + cells.errors[np.uint64(start + block)]
-        )
+        error = slack + cells.errors[start + scratch.live[at]]
+        reach = _reach(worst, max(floor, rules.least_cost)) + error
         scratch.limits[block] = power(reach * scale, rules.squared)
         for lane in range(LANES):
             slot = np.uint64(np.int64(block) * LANES + lane)
@@ -241,8 +240,6 @@ def _rerank(
             if not 0 <= row < len(vectors):
                 raise ValueError(DAMAGED)
             if row != measured:
-                measured, distance = (
-                    row,
-                    np.float32(distance_to(vectors, row, queries, query, rules.squared)),
-                )
+                distance = np.float32(distance_to(vectors, row, queries, query, rules.squared))
+                measured = row
             offer(found, query, distance + cost, cells.slot_ids[start * LANES + slot], distance)
