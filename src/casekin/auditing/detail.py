@@ -69,7 +69,7 @@ def _alignment(fixed: Floats, moving: Floats) -> Floats:
     for points in _ALIGNING_GRIDS:
         grid, sigma = np.linspace(-_REACH, _REACH, points), _FINEST * len(fixed) / points
         warped = _detail(moving, grid, warp, sigma)
-        down, across = np.gradient(warped, grid[1] - grid[0])
+        down, across = np.array(np.gradient(warped, grid[1] - grid[0]))
         slopes = [down, down * grid[:, None], across, across * grid]
         fitted = _fit(_detail(fixed, grid, np.zeros(4), sigma), [warped, *slopes])
         warp += np.clip(fitted[1:] / max(fitted[0], 0.5), -_LONGEST_STEP, _LONGEST_STEP)

@@ -10,15 +10,16 @@ from scipy.cluster.hierarchy import DisjointSet
 from casekin.arrays import Floats, Integers, Mask
 from casekin.auditing.detail import agreement
 from casekin.auditing.findings import Duplicates, Entry
-from casekin.auditing.leaks import values_in
+from casekin.auditing.leaks import sides_of, values_in
 from casekin.auditing.sampling import Thumbnails, grey
 from casekin.auditing.signatures import SIGNS
 from casekin.progress import Progress
 from casekin.store.catalogue import Catalogue
 
 SIGNATURES_AGREE = 0.9
+"""The cosine from which on two images are worth a close look."""
 
-_CANDIDATES = 4
+_CANDIDATES = 3
 _SHORTLIST = 16
 _ROWS_AT_A_TIME = 128
 _PICTURES_KEPT = 256
@@ -35,10 +36,10 @@ def find_duplicates(
 ) -> list[Duplicates]:
     """`signatures` has a row for each of `ids`. Only the `pictured` images are compared."""
     rows = np.flatnonzero(pictured[ids])
-    _, firsts, picture_of = np.unique(
-        catalogue.digest[ids[rows]], return_index=True, return_inverse=True
-    )
-    # Equal images are compared once, through the first of them.
+    _, first, equal = np.unique(catalogue.digest[ids[rows]], return_index=True, return_inverse=True)
+    # Equal images are compared once, through the first of them. In the order of their ids, a slice
+    # has the whole of an earlier series to choose its partner from.
+    firsts, picture_of = np.unique(first[equal], return_inverse=True)
     shown_by = ids[rows[firsts]]
     picture = lru_cache(_PICTURES_KEPT)(lambda place: grey(thumbnails(int(shown_by[place]))))
     joined = DisjointSet(range(len(firsts)))
@@ -76,7 +77,7 @@ def candidates(
     Looking only backwards halves the work, and joins any number of like images into one tree.
     """
     # No mirror changes the magnitudes, and they agree at least as well as the signatures do.
-    magnitudes = np.abs(signatures)
+    magnitudes = np.abs(signatures, dtype=np.float32)
     starts = range(0, len(signatures), _ROWS_AT_A_TIME)
     with progress.stage("Comparing thumbnails", sum(starts)) as advance:
         for start in starts:
@@ -105,12 +106,12 @@ def _best(
 
 
 def _group(images: list[Entry], *, exact: bool, mirrored: bool) -> Duplicates:
-    sides = {side for cell in {image.split for image in images} for side in values_in(cell)}
+    placed = [image for image in images if image.split]
     return Duplicates(
         images,
         exact,
         mirrored,
-        across_split=len(sides) > 1 and sum(bool(image.split) for image in images) > 1,
+        across_split=len(placed) > 1 and len(sides_of(placed)) > 1,
         different_labels=_differ(image.label for image in images),
         different_patients=_differ(image.patient for image in images),
     )

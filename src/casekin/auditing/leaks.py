@@ -13,6 +13,12 @@ def values_in(cell: str | None) -> dict[str, str]:
     return {value_key(value): value for value in cell.split(SEPARATOR)} if cell else {}
 
 
+def sides_of(images: Iterable[Entry]) -> list[str]:
+    """The sides of the split that these images are on."""
+    cells = sorted({image.split for image in images if image.split})
+    return sorted(values_in(SEPARATOR.join(cells)).values())
+
+
 def find_leaks(catalogue: Catalogue, entries: Iterable[Entry]) -> list[Leak]:
     """Those with the most images first. Without a patient ID, a study or else a case stands in."""
     studies = catalogue.column("study_uid").codes if "study_uid" in catalogue.columns else None
@@ -31,10 +37,9 @@ def find_leaks(catalogue: Catalogue, entries: Iterable[Entry]) -> list[Leak]:
         else:
             owned[catalogue.case[entry.id]].append(entry)
 
-    leaks = []
-    for owner, images in owned.items():
-        cells = sorted({image.split or "" for image in images})
-        sides = values_in(SEPARATOR.join(cells))
-        if len(sides) > 1:
-            leaks.append(Leak(names.get(owner), sorted(sides.values()), images))
+    leaks = [
+        Leak(names.get(owner), sides, images)
+        for owner, images in owned.items()
+        if len(sides := sides_of(images)) > 1
+    ]
     return sorted(leaks, key=lambda leak: -len(leak.images))

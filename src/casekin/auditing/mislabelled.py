@@ -17,9 +17,9 @@ from casekin.ranking.listing import FRAMES_PER_CASE, evenly, nearest
 from casekin.ranking.space import Space
 from casekin.store.catalogue import FOLDS
 
-DOUBTFUL = 0.05
-"""A label that is less likely than this is reported."""
-
+_DOUBTFUL_LABEL = 0.1
+"""Shared among the other labels: the more there are, the less likely is a slip to any one."""
+_DOUBTFUL_FINDING = 0.05
 _CASES_AT_A_TIME = 128
 _MOST_VOTERS = 2000
 
@@ -44,6 +44,8 @@ def judge_labels(
     labelled = among & (labelling.classes > 0)
     holds = labelling.members(panel.names)
     weigh = _weigh_findings if labelling.several else _weigh_label
+    rivals = max(1, len(panel.names) - 1)
+    doubtful = _DOUBTFUL_FINDING if labelling.several else _DOUBTFUL_LABEL / rivals
     opinions = []
     with progress.stage("Checking labels", int(labelled.sum())) as advance:
         for fold, judge in enumerate(panel.judges[:FOLDS]):
@@ -65,7 +67,7 @@ def judge_labels(
                 given = holds[labelling.classes[firsts]]
                 weighed = weigh(judge.opinion(score(frames)), given, trusted, panel.names)
                 opinions += [
-                    SecondOpinion(cases[row].tolist(), chance, other if chance < DOUBTFUL else None)
+                    SecondOpinion(cases[row].tolist(), chance, other if chance < doubtful else None)
                     for row, chance, other in weighed
                 ]
                 advance(sum(map(len, cases)))

@@ -3,21 +3,22 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+from sklearn.metrics import pairwise_distances
 
 from casekin.arrays import Floats, Integers, Mask
 from casekin.auditing.findings import Duplicates, Entry, Outlier
-from casekin.neighbours import Scan
 from casekin.progress import Progress
 from casekin.ranking.space import Closest, Space
 
 FEWEST_PATIENTS = 20
+MOST_CHECKED = 1000
 
 _LANDMARKS = 256
 _USUAL_IMAGES = 200
-_MOST_CHECKED = 500
 _ROWS_AT_A_TIME = 512
 _FENCE = 3
 """Tukey's fence for "far out", in interquartile ranges above the upper quartile."""
+_LEAST_TIMES_USUAL = 1.5
 
 
 def find_outliers(
@@ -33,19 +34,22 @@ def find_outliers(
     and only those furthest from all of them are searched for.
     """
     catalogue = space.catalogue
-    copies = {image.id: group.images for group in duplicates for image in group.images}
+    # A copy under another name must not vouch for an outlier.
+    picture = np.arange(len(among))
+    for copies in duplicates:
+        picture[[image.id for image in copies.images]] = copies.images[0].id
 
     def closest(image: int) -> Closest | None:
-        allowed = space.without([catalogue.group[image]], among)
-        allowed[[copy.id for copy in copies.get(image, ())]] = False
+        allowed = space.without([catalogue.group[image]], among & (picture != picture[image]))
         row = space.descriptors.read(np.array([image]))
         return space.closest(row, space.method.vectors(row, space.fitted), allowed)
 
     shuffled = space.by_content(among)
     ids = np.flatnonzero(among)
-    remoteness = _remoteness(space, ids, _first_of_each(shuffled, catalogue.group), progress)
+    landmarks = _first_of_each(shuffled, catalogue.group)[:_LANDMARKS]
+    remoteness = _remoteness(space, ids, landmarks, picture, progress)
     remote = _first_of_each(ids[np.argsort(-remoteness, kind="stable")], catalogue.case)
-    sample, remote = shuffled[:_USUAL_IMAGES].tolist(), remote[:_MOST_CHECKED].tolist()
+    sample, remote = shuffled[:_USUAL_IMAGES].tolist(), remote[:MOST_CHECKED].tolist()
     found = {}
     with progress.stage("Checking outliers", len({*sample, *remote})) as advance:
         for image in {*sample, *remote}:
@@ -56,28 +60,31 @@ def find_outliers(
     lower, usual, upper = np.quantile(gaps or [0], [0.25, 0.5, 0.75]).tolist()
     if not usual:
         return []
+    fence = max(upper + _FENCE * (upper - lower), _LEAST_TIMES_USUAL * usual)
     outliers = [
         Outlier(entries[image], entries[found[image].id], found[image].gap / usual)
         for image in remote
-        if image in found and found[image].gap > upper + _FENCE * (upper - lower)
+        if image in found and found[image].gap > fence
     ]
     return sorted(outliers, key=lambda outlier: -outlier.times_usual)
 
 
-def _remoteness(space: Space, ids: Integers, patients: Integers, progress: Progress) -> Floats:
+def _remoteness(
+    space: Space, ids: Integers, landmarks: Integers, picture: Integers, progress: Progress
+) -> Floats:
     """Each image's distance from the nearest landmark of another patient, by their profiles."""
 
     def profiles(images: Integers) -> Floats:
         return space.method.profiles(space.descriptors.read(images), space.fitted)
 
-    landmarks, group = patients[:_LANDMARKS], space.catalogue.group
-    scan = Scan(profiles(landmarks), space.method.metric, ids=landmarks)
+    theirs = profiles(landmarks)
     remoteness = []
     with progress.stage("Looking for outliers", len(ids)) as advance:
         for images in np.array_split(ids, len(ids) // _ROWS_AT_A_TIME + 1):
-            distances, nearest = scan.search(profiles(images), 2)
-            own = group[nearest[:, 0]] == group[images]
-            remoteness.append(np.where(own, distances[:, 1], distances[:, 0]))
+            distances = pairwise_distances(profiles(images), theirs, metric=space.method.metric)
+            for unit in (space.catalogue.group, picture):
+                distances[unit[images, None] == unit[landmarks]] = np.inf
+            remoteness.append(distances.min(axis=1))
             advance(len(images))
     return np.concatenate(remoteness)
 

@@ -1,25 +1,36 @@
 """One audit: choose the images, and make each check that the collection allows."""
 
+from dataclasses import dataclass, field
+
 import numpy as np
 
 from casekin.arrays import Integers, Mask
 from casekin.auditing.duplicates import find_duplicates
-from casekin.auditing.findings import Blank, Entry
-from casekin.auditing.leaks import find_leaks
-from casekin.auditing.mislabelled import judge_labels, suspects
-from casekin.auditing.outliers import FEWEST_PATIENTS, find_outliers
+from casekin.auditing.findings import Blank, Duplicates, Entry, Leak, Outlier
+from casekin.auditing.leaks import find_leaks, sides_of
+from casekin.auditing.mislabelled import SecondOpinion, judge_labels, suspects
+from casekin.auditing.outliers import FEWEST_PATIENTS, MOST_CHECKED, find_outliers
 from casekin.auditing.report import Audit
 from casekin.auditing.shortcuts import find_shortcuts
 from casekin.auditing.signatures import survey
 from casekin.errors import CasekinError
-from casekin.judging.panel import train_panel
+from casekin.judging.panel import Panel, train_panel
 from casekin.progress import Progress
 from casekin.querying.snapshot import Snapshot
 from casekin.ranking.labelling import Labelling
+from casekin.ranking.space import Space
 from casekin.store.catalogue import Catalogue, Column, Where
 from casekin.store.reader import Reader
 
 _RECORDS_AT_A_TIME = 4096
+
+
+@dataclass
+class _Caveats:
+    """What the checks could not see, so that an empty list is not taken for a clean bill."""
+
+    notes: list[str]
+    unchecked: dict[str, str] = field(default_factory=dict)
 
 
 def audit(
@@ -54,57 +65,34 @@ def audit(
     )
     del signatures
 
-    unchecked, notes = {}, list(catalogue.notes)
-    if sides is None:
-        unchecked["leaks"] = "no column is called split; name one with --split"
-    if unidentified := int((among & ~catalogue.identified).sum()):
-        notes.append(
-            f"{unidentified:,} of {len(ids):,} images have no patient ID, so one person's "
-            "different images cannot be recognised as theirs."
-        )
-
+    caveats = _Caveats(notes=list(catalogue.notes))
+    leaks = _leaks(catalogue, among, sides, entries, caveats)
     described = pictured & space.covered
-    outliers = []
-    if len(np.unique(catalogue.group[described])) < FEWEST_PATIENTS:
-        unchecked["outliers"] = f"it takes {FEWEST_PATIENTS} patients to tell what is usual"
-    else:
-        outliers = find_outliers(space, described, duplicates, entries, progress)
-
+    outliers = _outliers(space, described, duplicates, entries, progress, caveats)
     shortcuts, opinions = [], []
-    if len(np.setdiff1d(labelling.classes[ids], 0)) < 2:
-        reason = (
-            "all labels are the same" if labelling.classes[ids].any() else "there are no labels"
-        )
-        unchecked["shortcuts"] = unchecked["mislabelled"] = reason
+    if len(labels := np.setdiff1d(labelling.classes[ids], 0)) < 2:
+        reason = "all labels are the same" if len(labels) else "there are no labels"
+        caveats.unchecked |= {"shortcuts": reason, "mislabelled": reason}
     else:
         shortcuts = find_shortcuts(catalogue, labelling, among)
         # The index's own judges were checked for skill on all its images and its own labels.
         stored = labelling.column.name == "label" and not conditions
         panel = trained.panel if stored else train_panel(space, labelling, among, progress)
-        opinions = judge_labels(space, labelling, panel, described, progress)
-        judged = sum(len(opinion.images) for opinion in opinions)
-        labelled = int((described & (labelling.classes > 0)).sum())
-        if not judged:
-            unchecked["mislabelled"] = f"{space.method.name} shows no skill at these labels"
-        elif judged < labelled:
-            notes.append(
-                f"Labels were checked for {judged:,} of {labelled:,} labelled images; for the "
-                f"rest the label is rare or {space.method.name} shows no skill."
-            )
+        opinions = _opinions(space, labelling, panel, described, progress, caveats)
 
     return Audit(
         images=len(ids),
         method=space.method.name,
         split_column=sides.name if sides else None,
         label_column=labelling.column.name if labelling.names else None,
-        leaks=find_leaks(catalogue, entries.values()),
+        leaks=leaks,
         duplicates=duplicates,
         shortcuts=shortcuts,
         mislabelled=suspects(opinions, entries),
         blanks=_blanks(catalogue, among, pictured, entries),
         outliers=outliers,
-        unchecked=unchecked,
-        notes=notes,
+        unchecked=caveats.unchecked,
+        notes=caveats.notes,
         entries=list(entries.values()),
         opinions={i: (o.probability, o.suggested) for o in opinions for i in o.images},
     )
@@ -128,6 +116,70 @@ def _entries(
         for start in range(0, len(ids), _RECORDS_AT_A_TIME)
         for record in reader.records(ids[start : start + _RECORDS_AT_A_TIME])
     }
+
+
+def _leaks(
+    catalogue: Catalogue,
+    among: Mask,
+    sides: Column | None,
+    entries: dict[int, Entry],
+    caveats: _Caveats,
+) -> list[Leak]:
+    leaks = find_leaks(catalogue, entries.values())
+    unidentified = int((among & ~catalogue.identified).sum())
+    if sides is None:
+        caveats.unchecked["leaks"] = "no column is called split; name one with --split"
+    elif len(sides_of(entries.values())) < 2:
+        caveats.unchecked["leaks"] = f"the column {sides.name} has fewer than two values here"
+    elif unidentified == len(entries) and not leaks:
+        caveats.unchecked["leaks"] = "there are no patient IDs"
+    if unidentified:
+        caveats.notes.append(
+            f"Images without a patient ID: {unidentified:,} of {len(entries):,}. Different images "
+            "of one person cannot be recognised among them."
+        )
+    return leaks
+
+
+def _outliers(
+    space: Space,
+    among: Mask,
+    duplicates: list[Duplicates],
+    entries: dict[int, Entry],
+    progress: Progress,
+    caveats: _Caveats,
+) -> list[Outlier]:
+    if len(np.unique(space.catalogue.group[among])) < FEWEST_PATIENTS:
+        caveats.unchecked["outliers"] = f"it takes {FEWEST_PATIENTS} patients to tell what is usual"
+        return []
+    outliers = find_outliers(space, among, duplicates, entries, progress)
+    if len(outliers) > MOST_CHECKED / 2:
+        caveats.notes.append(
+            f"Only the {MOST_CHECKED:,} most remote cases were checked, so there may be more "
+            "outliers. Audit one kind of image at a time with --where."
+        )
+    return outliers
+
+
+def _opinions(
+    space: Space,
+    labelling: Labelling,
+    panel: Panel,
+    among: Mask,
+    progress: Progress,
+    caveats: _Caveats,
+) -> list[SecondOpinion]:
+    opinions = judge_labels(space, labelling, panel, among, progress)
+    judged = sum(len(opinion.images) for opinion in opinions)
+    labelled = int((among & (labelling.classes > 0)).sum())
+    if not judged:
+        caveats.unchecked["mislabelled"] = f"{space.method.name} shows no skill at these labels"
+    elif judged < labelled:
+        caveats.notes.append(
+            f"Labels were checked for {judged:,} of {labelled:,} labelled images; for the rest "
+            f"the label is rare or {space.method.name} shows no skill."
+        )
+    return opinions
 
 
 def _blanks(

@@ -16,7 +16,7 @@ _DOWN, _ACROSS = np.indices((_FREQUENCIES, _FREQUENCIES)).reshape(2, -1)
 _EMPHASIS = np.hypot(_DOWN, _ACROSS).astype(np.float32)
 _BLUR = blurring((np.arange(SIDE) + 0.5) / SIDE, SIDE, sigma=2)
 _NOISE = 2
-_EMPTY_WITHIN, _EMPTY_SHARE = 4, 0.99
+_EMPTY_WITHIN, _EMPTY_SHARE = 4, 0.98
 
 MIRRORS = ((1, 1), (1, -1), (-1, 1), (-1, -1))
 """The steps down and across that read a picture as it is, and mirrored in each way."""
@@ -26,7 +26,7 @@ SIGNS = np.array([down**_DOWN * across**_ACROSS for down, across in MIRRORS], np
 
 def survey(thumbnails: Thumbnails, ids: Integers, progress: Progress) -> tuple[Floats, Mask]:
     """Each image's signature, and whether it is nearly blank."""
-    signatures = np.empty((len(ids), _FREQUENCIES**2), np.float32)
+    signatures = np.empty((len(ids), _FREQUENCIES**2), np.float16)
     empty = np.empty(len(ids), bool)
     with progress.stage("Reading thumbnails", len(ids)) as advance:
         for row, image in enumerate(ids.tolist()):
