@@ -96,12 +96,12 @@ def test_a_worker_without_the_source_stops_the_run_and_empties_nothing(cluster, 
     if not shutil.which("unshare") or subprocess.run([*unmounted, "true"]).returncode:
         pytest.skip("no mount namespace can be made")
     index.add(drawn.images, methods="frar")
-    before = index.search(drawn.path(0)).matches
+    before = index.search(drawn.path(0)).results
     cluster.start_workers(before=unmounted)
     for choices in ({"rebuild": True}, {"methods": "fmir"}):
         with pytest.raises(CasekinError, match=r"The worker at .* does not see .*png"):
             index.add(scheduler=cluster.address, **choices)
-        assert index.search(drawn.path(0)).matches == before
+        assert index.search(drawn.path(0)).results == before
 
 
 def test_a_worker_does_not_work_on_another_file_of_the_same_name(tmp_path):

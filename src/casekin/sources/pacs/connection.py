@@ -3,6 +3,7 @@
 import math
 import os
 import time
+from email.message import Message
 from functools import cache
 from http import HTTPStatus
 from typing import Any
@@ -20,6 +21,7 @@ _SECONDS_TO_CONNECT, _SECONDS_TO_ANSWER = 5, 60
 _CONNECTIONS = 128
 _BUSY = (408, 429, 502, 503, 504)
 _FAULT = 500
+_AS_STORED = 'multipart/related; type="application/dicom"; transfer-syntax=*'
 
 
 class PacsError(CasekinError):
@@ -34,10 +36,22 @@ class Refusal(Exception):
         self.status = status
 
 
+def retrieve(base: str, url: str) -> bytes:
+    """An instance's file as it is stored. The client would parse it, by rules other than ours."""
+    reply = _session_for(base).get(url, headers={"Accept": _AS_STORED})
+    kind = Message()
+    kind["Content-Type"] = reply.headers.get("Content-Type", "")
+    if not (boundary := kind.get_boundary()):
+        return reply.content
+    body, delimiter = reply.content, f"--{boundary}".encode()
+    start = body.index(b"\r\n\r\n", body.index(delimiter)) + 4
+    return body[start : body.index(b"\r\n" + delimiter, start)]
+
+
 @cache
 def client_for(base: str) -> DICOMwebClient:
     """One for each server, which threads share."""
-    client = DICOMwebClient(base, _Session(base), permissive_uid=True)
+    client = DICOMwebClient(base, _session_for(base), permissive_uid=True)
     client.set_http_retry_params(retry=False)  # it would retry a wrong password too
     return client
 
@@ -78,7 +92,9 @@ class _Session(requests.Session):
 
     def get(self, url: Any, **options: Any) -> requests.Response:  # type: ignore[override]
         """Of the client's options only Accept is taken: its Host header lacks the port."""
-        reply = self._persist(url, options["headers"]["Accept"])
+        path, mark, query = url.partition("?")
+        query = query.replace("%2A", "*").replace("%3F", "?")  # Orthanc takes no encoded wildcard
+        reply = self._persist(path + mark + query, options["headers"]["Accept"])
         if reply.status_code == HTTPStatus.UNAUTHORIZED:
             raise explained(self._base, Refusal(reply.status_code))
         if not reply.ok:
@@ -125,6 +141,11 @@ class _Session(requests.Session):
                 raise _outage(self._base, trouble)
             time.sleep(min(wait, deadline - now))
             wait = min(2 * wait, _LONGEST_WAIT)
+
+
+@cache
+def _session_for(base: str) -> _Session:
+    return _Session(base)
 
 
 def _outage(base: str, trouble: str) -> PacsError:

@@ -7,26 +7,21 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
-from typing import TypeVar
 
 import xxhash
-from dicomweb_client import DICOMwebClient
 
 from casekin.errors import CasekinError
 from casekin.images import Image, UnreadableImage, read_image
 from casekin.images.errors import guarded
 from casekin.sources.pacs import headers
 from casekin.sources.pacs.address import Address
-from casekin.sources.pacs.connection import Refusal, client_for, explained, not_dicomweb
+from casekin.sources.pacs.connection import Refusal, client_for, explained, not_dicomweb, retrieve
 from casekin.sources.pacs.rows import Row, paged, text
 from casekin.sources.pacs.studies import Census, Study, search_studies
 from casekin.sources.protocol import Entry, Listing, Skipped, Survey
 
-Reply = TypeVar("Reply")
-
 _STUDIES_AT_ONCE = 4
 _STUDIES_QUEUED = 256
-_AS_STORED = (("application/dicom", "*"),)
 _ABSENT = (404, 410)
 _KEPT = "Nothing was removed from it"
 
@@ -44,8 +39,9 @@ class Pacs:
         return listing
 
     def survey(self, path: str) -> Survey:
-        row = _retrieve(path, DICOMwebClient.retrieve_instance_metadata)
-        with guarded(path):
+        with _one_instance(path) as address:
+            study, series, instance = address.uids
+            row = client_for(address.base).retrieve_instance_metadata(study, series, instance)
             dataset = headers.dataset_of(row)
             if headers.shows_an_image(dataset):
                 return headers.survey_of(dataset)
@@ -56,9 +52,8 @@ class Pacs:
         return Survey(image.header, image.frames)
 
     def read(self, path: str) -> Image:
-        dataset = _retrieve(path, partial(DICOMwebClient.retrieve_instance, media_types=_AS_STORED))
-        with guarded(path):
-            return read_image(dataset)
+        with _one_instance(path) as address:
+            return read_image(retrieve(address.base, path))
 
     def content(self, path: str, limit: int = -1) -> None:
         return None
@@ -158,24 +153,25 @@ def _look_up(address: Address) -> list[Row]:
     return [row for row in rows if text(row, "SOPInstanceUID") == instance]
 
 
-def _retrieve(path: str, fetch: Callable[..., Reply]) -> Reply:
-    """Tell a fault of this one instance, which is skipped, from one of the server."""
+@contextmanager
+def _one_instance(path: str) -> Iterator[Address]:
+    """Tell a fault of this instance, which is skipped, from one of the server, which stops all."""
     address = Address.parse(path)
     if len(address.uids) < 3:
         raise UnreadableImage("it is not the URL of one instance", path)
     try:
         with guarded(path):
-            return fetch(client_for(address.base), *address.uids)
+            yield address
     except UnreadableImage as error:
         cause = error.__cause__
         if isinstance(cause, CasekinError):
             raise cause from None
         if not isinstance(cause, Refusal):
             raise
-    with _whole_server(address.base):
-        client_for(address.base).search_for_studies(limit=1)
-    verb = "does not hold" if cause.status in _ABSENT else "will not send"
-    raise UnreadableImage(f"the server {verb} it ({cause})", path)
+        with _whole_server(address.base):
+            client_for(address.base).search_for_studies(limit=1)
+        verb = "does not hold" if cause.status in _ABSENT else "will not send"
+        raise UnreadableImage(f"the server {verb} it ({cause})", path) from None
 
 
 @contextmanager

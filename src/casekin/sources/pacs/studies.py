@@ -5,6 +5,7 @@ sign is that narrower searches turn up more. So a search with as many matches as
 split until its parts have fewer: by date, and where dates do not suffice, by patient ID.
 """
 
+import re
 import string
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,12 +16,12 @@ from statistics import median_low
 from dicomweb_client import DICOMwebClient
 
 from casekin.sources.pacs.address import Dates
-from casekin.sources.pacs.connection import Refusal
+from casekin.sources.pacs.connection import Refusal, not_dicomweb
 from casekin.sources.pacs.rows import Row, identity, paged, tag_of, text, texts
 
 _FIELDS = ("StudyDate", "PatientID", "ModalitiesInStudy", "NumberOfStudyRelatedInstances")
 _DAY = timedelta(days=1)
-_NOT_LITERAL = set("*?\\, ")
+_ALPHABET = string.digits + string.ascii_letters
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,8 @@ class Study:
 def search_studies(client: DICOMwebClient, filters: dict[str, str]) -> dict[object, Study]:
     fields = list(map(tag_of, _FIELDS))
     rows = paged(partial(client.search_for_studies, fields=fields, search_filters=filters))
+    if rows and not any(text(row, "StudyInstanceUID") for row in rows):
+        raise not_dicomweb(client.base_url, "its reply names no study")
     return {identity(row): _study(row) for row in rows}
 
 
@@ -85,17 +88,16 @@ class Census:
                     pending.append((part, full))
 
     def _split_by_patient(self, start: str, studies: Sequence[Study]) -> None:
-        patients = {study.patient for study in studies}
-        # A server that ignores case gives the same studies for several starts.
+        patients = {re.sub(r"[^\w.-]", "?", study.patient, flags=re.ASCII) for study in studies}
+        # A wildcard, or a server that ignores case, gives the same studies for several starts.
         state = (len(start), frozenset(studies))
         if state in self._split_before or max(map(len, patients), default=0) <= len(start):
             return
         if start and len(patients) == 1 and not self._limited:
             return
         self._split_before.add(state)
-        characters = set(string.digits).union(*(s.patient for s in self._found.values()))
-        characters.update(string.ascii_letters if self._limited else "")
-        for longer in (start + character for character in sorted(characters - _NOT_LITERAL)):
+        following = set(_ALPHABET).union(*(patient[len(start) :][:1] for patient in patients))
+        for longer in (start + character for character in sorted(following)):
             if all(patient.startswith(longer) for patient in patients):
                 self._split_by_patient(longer, studies)
             elif full := self._if_full({**_filters(self._dates), "PatientID": f"{longer}*"}):
