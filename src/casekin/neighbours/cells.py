@@ -16,6 +16,7 @@ STAGE = 32
 DAMAGED = "The arrays of this Scan do not fit together; build it again."
 
 _LARGEST_CODE = 127
+_LARGEST_CELL = 8  # times the mean; blank images would else make one too large to code at once
 _SAMPLE_PER_CELL = 48
 _ROUNDS = 8
 _ROUNDING = 1e-9  # far more than float64 loses in one sum
@@ -58,13 +59,17 @@ def build_cells(vectors: Floats, ids: Integers, metric: Metric) -> Cells:
     sample = vectors[np.random.default_rng(0).choice(len(vectors), size, replace=False)]
     columns = np.argsort(-sample.var(axis=0, dtype=np.float64), kind="stable")
     centres = _k_means(sample, count)
-    groups = dict(_groups(_nearest(vectors, centres)))
-    starts = np.cumsum([0, *(math.ceil(len(rows) / LANES) for rows in groups.values())])
+    groups = [
+        (centre, part)
+        for centre, rows in _groups(_nearest(vectors, centres))
+        for part in np.array_split(rows, math.ceil(len(rows) / (_LARGEST_CELL * count)))
+    ]
+    starts = np.cumsum([0, *(math.ceil(len(rows) / LANES) for _, rows in groups)])
     layout = _layout(len(columns), len(groups), starts[-1])
     cells = Cells(**{name: np.zeros(*form) for name, form in layout.items()})
     cells.columns[:], cells.starts[:], cells.slot_ids[:] = columns, starts, -1
-    cells.centres[:, : len(columns)] = centres[list(groups)][:, columns]
-    for cell, rows in enumerate(groups.values()):
+    for cell, (centre, rows) in enumerate(groups):
+        cells.centres[cell, : len(columns)] = centres[centre, columns]
         _fill(cells, cell, vectors[rows].take(columns, axis=1), rows, ids, metric)
     return cells
 
