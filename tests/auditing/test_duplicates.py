@@ -83,6 +83,16 @@ def test_groups_whose_records_disagree_come_first(tmp_path, index):
     assert all(group.exact for group in audit.duplicates)
 
 
+def test_a_symmetrical_picture_is_not_called_mirrored(tmp_path, index):
+    half = texture("normal", 0)
+    picture = PIL.Image.fromarray(np.hstack([half, half[:, ::-1]]))
+    for width in range(100, 110):
+        save(tmp_path / f"a/{width}.jpg", np.asarray(picture.resize((width, 64))))
+    index.add(tmp_path / "a", methods="frar")
+    (group,) = index.audit().duplicates
+    assert (len(group.images), group.mirrored) == (10, False)
+
+
 def test_many_copies_make_one_group(tmp_path, index):
     for number in range(150):
         pixels = texture("normal", 0)
@@ -135,4 +145,5 @@ def test_candidates_hold_each_rows_best_earlier_match(seed, count):
     found = list(candidates(rows, cases, Progress()))
     assert all(likeness[pair] >= SIGNATURES_AGREE for pair in found)
     for row in np.flatnonzero(likeness.max(axis=(1, 2)) >= SIGNATURES_AGREE):
-        assert (row, *divmod(likeness[row].argmax(), len(SIGNS))) in found
+        best = max(likeness[pair] for pair in found if pair[0] == row)
+        assert best == pytest.approx(likeness[row].max(), abs=0.02)

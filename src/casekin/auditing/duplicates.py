@@ -21,6 +21,7 @@ SIGNATURES_AGREE = 0.9
 
 _CANDIDATES = 3
 _SHORTLIST = 16
+_MIRROR_HANDICAP = 0.02
 _ROWS_AT_A_TIME = 128
 _PICTURES_KEPT = 256
 
@@ -97,7 +98,8 @@ def _best(
 ) -> Iterator[tuple[int, int, int]]:
     likeness = signatures[near] @ (SIGNS * signatures[row]).T
     places, mirrors = np.nonzero(likeness >= SIGNATURES_AGREE)
-    order = np.argsort(-likeness[places, mirrors], kind="stable")
+    # A symmetrical picture matches its mirror image too, but should not be called mirrored.
+    order = np.argsort(_MIRROR_HANDICAP * (mirrors > 0) - likeness[places, mirrors], kind="stable")
     slice_of: dict[int, int] = {}
     for other, mirror in zip(near[places[order]], mirrors[order], strict=True):
         # Of another series only the best slice counts, or its neighbours would be drawn in.
