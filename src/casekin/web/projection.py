@@ -22,6 +22,8 @@ class Projection:
     @classmethod
     def of(cls, ids: Integers, vectors: Floats, metric: Metric) -> "Projection":
         points = _embed(vectors, metric)
+        if len(points) > 1:
+            points = _principal(points)  # the long side lies across, as a screen's does
         points -= (points.min(axis=0) + points.max(axis=0)) / 2
         return cls(ids, Scan(vectors, metric), points / (2 * np.abs(points).max() or 1) + 0.5)
 
@@ -35,6 +37,12 @@ class Projection:
         return np.average(anchors[close], axis=0, weights=weights[close]).tolist()
 
 
+def _principal(rows: Floats) -> Floats:
+    """The first two principal components."""
+    centred = rows - rows.mean(axis=0)
+    return centred @ np.linalg.svd(centred, full_matrices=False).Vh[:2].T
+
+
 def _embed(vectors: Floats, metric: Metric) -> Floats:
     """t-SNE keeps neighbours together, where two principal components pile the classes up."""
     from sklearn.manifold import TSNE
@@ -43,8 +51,7 @@ def _embed(vectors: Floats, metric: Metric) -> Floats:
     if len(vectors) < _FEWEST_FOR_TSNE or not np.ptp(vectors, axis=0).any():
         turns = np.linspace(0, 2 * np.pi, len(vectors), endpoint=False)
         return np.column_stack([np.cos(turns), np.sin(turns)])
-    centred = vectors - vectors.mean(axis=0)
-    start = centred @ np.linalg.svd(centred, full_matrices=False).Vh[:2].T
+    start = _principal(vectors)
     return TSNE(
         perplexity=min(_PERPLEXITY, (len(vectors) - 1) / 3),
         metric="precomputed",

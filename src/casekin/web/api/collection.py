@@ -31,6 +31,7 @@ class Collection:
     methods: list[str]
     distances: list[str]
     colours: dict[str, str]
+    constant_columns: list[str]
     upload_limit: int
 
 
@@ -63,7 +64,7 @@ class ValuesWanted(Parameters):
 
 
 class CasesWanted(Parameters):
-    where: Filters = []  # noqa: RUF012
+    where: Filters = Field([])
     offset: int = Field(0, ge=0)
     limit: int = Field(48, ge=1, le=500)
 
@@ -82,7 +83,8 @@ def collection(service: Served) -> Json:
     methods = [*snapshot.methods, *[NCD] * ("fmir" in snapshot.methods)]
     colours, limit = colours_of(summary.labels), service.uploads.limits.request_bytes
     state = state_of(snapshot.manifest)
-    return Json(Collection(summary, state, methods, list(DISTANCES), colours, limit))
+    constant = _constant_columns(snapshot.catalogue) if snapshot.catalogue and methods else []
+    return Json(Collection(summary, state, methods, list(DISTANCES), colours, constant, limit))
 
 
 @router.get("/state", **gives(State))
@@ -113,6 +115,12 @@ def cases(service: Served, wanted: Annotated[CasesWanted, Query()]) -> Json:
             return Json(Cases(0, []))
         ids = one_a_case(catalogue, catalogue.matching(catalogue.conditions(wanted.where)))
         return Json(Cases(len(ids), reader.records(ids[wanted.offset :][: wanted.limit])))
+
+
+def _constant_columns(catalogue: Catalogue) -> list[str]:
+    """Paths and UIDs are not looked at, since there may be millions."""
+    names = (name for name in catalogue.columns if name != "path" and not name.endswith("_uid"))
+    return [name for name in names if not np.ptp(catalogue.column(name).codes[catalogue.present])]
 
 
 def one_a_case(catalogue: Catalogue, among: Mask) -> Integers:

@@ -66,7 +66,7 @@ class Options(Parameters):
     areas: bool = Field(False, description="Show where to look.")
     distance: str | None = Field(None, description="One of fmir's fuzzy distances.")
     contains: bool = Field(False, description="fmir: only images with the query's textures.")
-    tree: bool = Field(False, description="Search fmir's S-tree or frar's kD-trees.")
+    tree: bool | None = Field(None, description="Search fmir's S-tree or frar's kD-trees.")
     positive: str | None = Field(None, description="The label that must not be missed.")
 
     def lane(self, service: Service, query: Query) -> Lane:

@@ -1,33 +1,70 @@
 """The evaluation and the audit. Each is worked out once for a state of the index."""
 
-from typing import Annotated, Any
+from collections.abc import Callable
+from typing import Annotated, Any, TypeVar
 
 from fastapi import APIRouter, Query
+from fastapi.responses import HTMLResponse
+from pydantic import Field
 from starlette.concurrency import run_in_threadpool
 
 from casekin.auditing import Audit
 from casekin.web.api.parameters import Filters, MethodName, Parameters
-from casekin.web.replies import Json, gives
+from casekin.web.replies import Json, gives, gives_file
 from casekin.web.service import Served, Service
 
 router = APIRouter(tags=["reports"])
 
+Report = TypeVar("Report")
 
-class ReportWanted(Parameters):
+# The report is one file with its styles inside. It may run nothing, and only our page may frame it.
+_REPORT_POLICY = (
+    "sandbox; default-src 'none'; img-src data:; style-src 'unsafe-inline'; frame-ancestors 'self'"
+)
+
+
+class Wanted(Parameters):
+    label_column: str | None = Field(None, description="Take the labels from this column.")
+    where: Filters = Field([])
+    split: str | None = Field(None, description="The column that says train or test.")
+
+
+class AuditWanted(Wanted):
     method: MethodName | None = None
-    label_column: str | None = None
-    where: Filters = []  # noqa: RUF012
 
 
-class AuditWanted(ReportWanted):
-    split: str | None = None
+class EvaluationWanted(Wanted):
+    method: list[MethodName] = Field([], max_length=4)
+    by: str | None = Field(None, description="Also evaluate each group of this column by itself.")
 
 
 @router.get("/audit", **gives(Audit))
 async def audit(service: Served, wanted: Annotated[AuditWanted, Query()]) -> Json:
     """Answers as `casekin audit --json` does."""
-    return await _once(service, wanted, lambda: Json(service.index.audit(**wanted.model_dump())))
+    return Json(await _once(service, service.index.audit, wanted))
 
 
-async def _once(service: Service, wanted: ReportWanted, work: Any) -> Any:
-    return await service.reports.once((await run_in_threadpool(service.state), repr(wanted)), work)
+@router.get("/evaluation", **gives(dict[str, Any]))
+async def evaluation(service: Served, wanted: Annotated[EvaluationWanted, Query()]) -> Json:
+    """Answers as `casekin evaluate --json` does."""
+    return Json((await _once(service, service.index.evaluate, wanted)).to_json())
+
+
+@router.get("/evaluation/report", **gives_file("text/html"))
+async def evaluation_report(
+    service: Served, wanted: Annotated[EvaluationWanted, Query()]
+) -> HTMLResponse:
+    """The page that `casekin evaluate --report` writes. It names no file and no patient."""
+    found = await _once(service, service.index.evaluate, wanted)
+    page = await service.plotting.once(await _key(service, wanted), found.report)
+    policy = {"Content-Security-Policy": _REPORT_POLICY}
+    return HTMLResponse(page.encode(errors="backslashreplace"), headers=policy)
+
+
+async def _once(service: Service, work: Callable[..., Report], wanted: Wanted) -> Report:
+    key = await _key(service, wanted)
+    return await service.reports.once(key, lambda: work(**wanted.model_dump()))
+
+
+async def _key(service: Service, wanted: Wanted) -> tuple[str, str]:
+    return await run_in_threadpool(service.state), repr(wanted)

@@ -1,0 +1,99 @@
+// Talking to the server. The token lies in storage, which, unlike a cookie, is one port's alone.
+
+const TOKEN = "casekin-token";
+const THUMBNAILS_KEPT = 1500;
+
+const thumbnails = new Map();
+
+export class ApiError extends Error {
+  constructor(message, status) {
+    super(message);
+    this.status = status;
+  }
+}
+
+/** Move the token out of the address, where bookmarks and screenshots would pass it on. */
+export function takeToken() {
+  const given = new URLSearchParams(location.search).get("token");
+  if (given) localStorage.setItem(TOKEN, given);
+  history.replaceState(null, "", `/${location.hash}`);
+}
+
+const token = () => encodeURIComponent(localStorage.getItem(TOKEN) ?? "");
+
+/** For a frame, which cannot send a header. */
+export function addressWithToken(path, params) {
+  return `/api/${path}?${new URLSearchParams([...params, ["token", token()]])}`;
+}
+
+export async function request(path, params = {}, options = {}) {
+  const headers = { Authorization: `Bearer ${token()}` };
+  let response;
+  try {
+    response = await fetch(`/api/${path}?${new URLSearchParams(params)}`, { headers, ...options });
+  } catch (error) {
+    if (error.name === "AbortError") throw error;
+    throw new ApiError("casekin is not answering. Is `casekin serve` still running?", 0);
+  }
+  if (response.ok) return response;
+  const detail =
+    response.status < 500 && response.headers.get("Content-Type") === "application/json"
+      ? (await response.json()).detail
+      : "casekin could not do that. The terminal in which it runs may say why.";
+  throw new ApiError(detail, response.status);
+}
+
+export async function get(path, params, signal) {
+  const answer = await (await request(path, params, { signal })).json();
+  signal?.throwIfAborted();
+  return answer;
+}
+
+export async function upload(files) {
+  const body = new FormData();
+  for (const file of files) body.append("file", file);
+  return (await request("uploads", {}, { method: "POST", body })).json();
+}
+
+export async function download(path, params, name) {
+  const href = URL.createObjectURL(await (await request(path, params)).blob());
+  Object.assign(document.createElement("a"), { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}
+
+/** A full-size picture, the box that it covers, and any reason why it is only a thumbnail. */
+export async function picture(path, params) {
+  const response = await request(`${path}/picture`, params);
+  return {
+    bitmap: await createImageBitmap(await response.blob()),
+    crop: response.headers.get("Casekin-Crop").split(",").map(Number),
+    notice: response.headers.get("Casekin-Notice"),
+  };
+}
+
+/** An address for an image's thumbnail, which stays in this tab's memory. */
+export function thumbnail(id) {
+  const address = thumbnails.get(id) ?? fetchThumbnail(id);
+  thumbnails.delete(id);
+  thumbnails.set(id, address);
+  if (thumbnails.size > THUMBNAILS_KEPT) forgetThumbnail(thumbnails.keys().next().value);
+  return address;
+}
+
+export function forgetThumbnails() {
+  [...thumbnails.keys()].forEach(forgetThumbnail);
+}
+
+async function fetchThumbnail(id) {
+  try {
+    return URL.createObjectURL(await (await request(`images/${id}/thumbnail`)).blob());
+  } catch {
+    thumbnails.delete(id);
+    return "data:,";
+  }
+}
+
+function forgetThumbnail(id) {
+  thumbnails.get(id).then((address) => URL.revokeObjectURL(address));
+  thumbnails.delete(id);
+}

@@ -1,0 +1,37 @@
+// Building the page. Text goes in only as text nodes, so a label can never become markup.
+
+/** An element. Attributes that are false or null are left out, and `onclick` and its kin listen. */
+export function h(tag, attributes = {}, ...children) {
+  return furnish(document.createElement(tag), attributes, children);
+}
+
+export function svg(tag, attributes = {}, ...children) {
+  return furnish(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+}
+
+function furnish(element, { style = {}, ...attributes }, children) {
+  for (const [name, value] of Object.entries(attributes)) {
+    if (value === false || value == null) continue;
+    if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
+    else element.setAttribute(name, value === true ? "" : value);
+  }
+  // The content security policy forbids the style attribute, but not this.
+  for (const [name, value] of Object.entries(style)) element.style.setProperty(name, value);
+  return fill(element, children);
+}
+
+/** Replace the children. If that removes the focus, it passes to the child with the same key. */
+export function fill(element, ...children) {
+  const focused = element.contains(document.activeElement) && document.activeElement.dataset.key;
+  element.replaceChildren(...children.flat(Infinity).filter(Boolean));
+  if (focused) {
+    element.querySelector(`[data-key="${CSS.escape(focused)}"]`)?.focus({ preventScroll: true });
+  }
+  return element;
+}
+
+/** The letter or digit that was pressed, unless it is meant for a field or for the browser. */
+export function shortcutOf(event) {
+  const typing = event.target.matches("select, input:is([type=text], [type=search])");
+  return typing || event.ctrlKey || event.metaKey || event.altKey ? null : event.key.toLowerCase();
+}

@@ -1,0 +1,22 @@
+// Numbers and records as text.
+
+const SEPARATOR = "|";
+
+/** As the command line rounds: never to certainty. */
+export function percent(share) {
+  if (share == null) return "–";
+  return share < 0.005 ? "<1%" : share >= 0.995 ? ">99%" : `${Math.round(share * 100)}%`;
+}
+
+export const number = (value) => value.toLocaleString("en-GB");
+export const count = (value, thing) => `${number(value)} ${thing}${value === 1 ? "" : "s"}`;
+export const fileName = (path) => path.split(/[\\/]/).pop();
+export const findings = (label) => (label ? label.split(SEPARATOR) : []);
+export const sentence = (text) => text[0].toUpperCase() + text.slice(1);
+
+/** The columns that tell a reader something, as [name, value]. */
+export function facts(columns, dull = []) {
+  return Object.entries(columns)
+    .filter(([name]) => !["path", "label", ...dull].includes(name) && !name.endsWith("_uid"))
+    .map(([name, value]) => [name.replaceAll("_", " "), findings(value).join(", ")]);
+}

@@ -1,0 +1,49 @@
+// The answer: what is suggested and how far to trust it, or why nothing is.
+
+import { colourOf } from "../collection.js";
+import { h } from "../dom.js";
+import { percent } from "../format.js";
+import { grid, matchCard } from "./cards.js";
+
+const BARS_SHOWN = 4;
+
+export function answerPanel({ result, words, crops }) {
+  const { answer, region } = result;
+  const rivals = answer.rivals.map((match) => matchCard(match, crops[match.id]));
+  return h(
+    "section",
+    { class: `answer ${answer.label ? "" : "withheld"}`, "aria-label": "Answer" },
+    h(
+      "div",
+      { class: "verdict" },
+      h("h2", {}, words.headline),
+      answer.label && region && h("p", {}, "This is for the whole image, not for the region."),
+      words.evidence.map((line) => h("p", {}, line)),
+      bars(answer),
+    ),
+    rivals.length > 0 &&
+      h("div", { class: "rivals" }, h("h3", {}, words.rivals), grid(rivals, "small")),
+  );
+}
+
+function bars({ probabilities, base_rates }) {
+  const all = Object.entries(probabilities).sort(([, a], [, b]) => b - a);
+  if (!all.length) return null;
+  // Every label that has a real chance is shown, however many those are.
+  const shown = all.filter(([, probability], place) => place < BARS_SHOWN || probability >= 0.1);
+  const rows = shown.map(([label, probability]) => {
+    const style = { "--colour": colourOf(label), "--share": probability, "--usual": base_rates[label] };
+    const usual = `${percent(base_rates[label])} of the collection`;
+    return h(
+      "li",
+      { style },
+      h("span", { title: label }, label),
+      h("span", { class: "bar", role: "img", "aria-label": usual, title: usual }),
+      h("b", {}, percent(probability)),
+    );
+  });
+  return [
+    h("ul", { class: "bars", "aria-label": "Probabilities" }, rows),
+    h("p", { class: "key" }, "marks each label's share of the collection"),
+  ];
+}

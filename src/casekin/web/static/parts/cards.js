@@ -1,0 +1,99 @@
+// Cases as cards.
+
+import { isMarked, link, searchLink, toggleMark } from "../address.js";
+import { thumbnail } from "../api.js";
+import { collection, colourOf } from "../collection.js";
+import { h, svg } from "../dom.js";
+import { facts, fileName, findings, percent } from "../format.js";
+import { iconButton } from "./controls.js";
+import { icon } from "./icons.js";
+
+/** A colour never stands without its name. */
+export function labelTag(label) {
+  const tags = findings(label).map((name) =>
+    h("span", { class: "label", title: name, style: { "--colour": colourOf(name) } }, name),
+  );
+  if (tags.length) return tags;
+  return collection.info.label_column && h("span", { class: "label none" }, "unlabelled");
+}
+
+export function thumb(id) {
+  const image = h("img", { class: "thumb", alt: "", draggable: "false" });
+  thumbnail(id).then((address) => (image.src = address));
+  return image;
+}
+
+/** The thumbnail in the image's own pixels, so that a box needs no arithmetic. */
+function thumbWithBox(id, crop, box, view) {
+  const place = ([x, y, width, height]) => ({ x, y, width, height });
+  const image = svg("image", { ...place(crop), preserveAspectRatio: "none" });
+  thumbnail(id).then((address) => image.setAttribute("href", address));
+  const frame = { class: "thumb", viewBox: view.join(" "), "aria-hidden": "true" };
+  return svg("svg", frame, image, svg("rect", place(box)));
+}
+
+/** A square around the box, with enough of the thumbnail's pixels in it to be seen. */
+function surroundings([x, y, width, height], crop) {
+  const side = Math.max(2.5 * width, 2.5 * height, Math.max(crop[2], crop[3]) / 3);
+  if (side >= Math.min(crop[2], crop[3])) return crop;
+  const within = (middle, start, length) =>
+    Math.min(Math.max(middle - side / 2, start), start + length - side);
+  return [within(x + width / 2, crop[0], crop[2]), within(y + height / 2, crop[1], crop[3]), side, side];
+}
+
+function summary({ path, columns }) {
+  const pairs = facts(columns, collection.constant_columns);
+  const title = [fileName(path), ...pairs.map((pair) => pair.join(": "))].join("\n");
+  const text = pairs.map(([, value]) => value).join(" · ") || fileName(path);
+  return h("span", { class: "summary", title }, text);
+}
+
+/** An indexed image, which starts a search when it is clicked. */
+export function caseCard({ id, path, columns, label = columns.label }, ...remarks) {
+  const target = { href: searchLink({ image: id }), title: `Search with ${fileName(path)}` };
+  const caption = h("span", { class: "caption" }, labelTag(label), summary({ path, columns }), remarks);
+  return h("li", { class: "card" }, h("a", target, thumb(id), caption));
+}
+
+/** Names a match in the address. One image may be listed with several boxes. */
+export const keyOf = (match) => [match.id, ...(match.box ?? [])].join("-");
+
+/** A match, which opens beside the query when it is clicked. Only ranked ones can be marked. */
+export function matchCard(match, crop, { rank, closeUp } = {}) {
+  const boxed = match.box && match.box.join() !== crop.join();
+  const view = boxed && closeUp ? surroundings(match.box, crop) : crop;
+  // Apart from the label, or it would be read as that label's probability.
+  const similarity = h("span", { class: "badge likeness" }, h("b", {}, percent(match.similarity)), " similar");
+  const face = h(
+    "a",
+    { href: link({ compare: keyOf(match) }), "data-key": `open-${keyOf(match)}` },
+    h(
+      "span",
+      { class: "face" },
+      boxed ? thumbWithBox(match.id, crop, match.box, view) : thumb(match.id),
+      rank && h("span", { class: "badge rank" }, String(rank)),
+      match.similarity != null && similarity,
+    ),
+    h("span", { class: "caption" }, labelTag(match.label), summary(match)),
+  );
+  const actions = rank && h("div", { class: "actions" }, markButtons(match), searchButton(match));
+  return h("li", { class: `card ${isMarked("like", match.id) ? "liked" : ""}` }, face, actions);
+}
+
+export function markButtons({ id }) {
+  const labels = { like: "More like this", unlike: "Less like this" };
+  return Object.entries(labels).map(([kind, label]) =>
+    iconButton(kind, label, () => toggleMark(kind, id), {
+      "aria-pressed": String(isMarked(kind, id)),
+      "data-key": `${kind}-${id}`,
+    }),
+  );
+}
+
+function searchButton({ id }) {
+  const label = "Search from this case";
+  const named = { class: "button square", "aria-label": label, title: label };
+  return h("a", { ...named, href: searchLink({ image: id }) }, icon("search"));
+}
+
+export const grid = (cards, kind = "") => h("ul", { class: `grid ${kind}` }, cards);

@@ -1,0 +1,56 @@
+// Buttons, fields and menus. A field shows one name in the address, and changes it.
+
+import { current, go } from "../address.js";
+import { h } from "../dom.js";
+import { icon } from "./icons.js";
+
+export function iconButton(name, label, onclick, attributes = {}) {
+  const named = { class: "square", "aria-label": label, title: label };
+  return h("button", { ...named, onclick, ...attributes }, icon(name));
+}
+
+/** Choices are values or [value, text]. `resets` are further changes to the address. */
+export function choice(label, name, choices, { usual, resets = {} } = {}) {
+  const pairs = choices.map((one) => (Array.isArray(one) ? one : [one, one]));
+  const chosen = current().params.get(name) ?? usual ?? pairs[0][0];
+  if (!pairs.some(([value]) => value === chosen)) pairs.push([chosen, chosen]);
+  const options = pairs.map(([value, text]) =>
+    h("option", { value, selected: value === chosen }, text),
+  );
+  const onchange = (event) => go({ ...resets, [name]: event.target.value });
+  const select = h("select", { "data-key": name, "aria-label": label, onchange }, options);
+  return h("label", { class: "field" }, h("span", {}, label), select);
+}
+
+export function tick(label, hint, attributes) {
+  const box = h("input", { type: "checkbox", ...attributes });
+  return h("label", { class: "tick" }, box, h("span", {}, label, hint && h("small", {}, hint)));
+}
+
+export function flag(label, name, hint) {
+  const onchange = (event) => go({ [name]: event.target.checked });
+  return tick(label, hint, { "data-key": name, checked: current().params.has(name), onchange });
+}
+
+/** Something in force, with a button that takes it away. */
+export function chip(content, label, remove, kind = "") {
+  const button = iconButton("close", label, remove);
+  return h("span", { class: `chip ${kind}` }, h("span", {}, content), button);
+}
+
+export function menu(iconName, label, ...content) {
+  const summary = h("summary", {}, icon(iconName), label);
+  const element = h("details", { class: "menu" }, summary, h("div", { class: "sheet" }, content));
+  element.addEventListener("keydown", (event) => {
+    if (event.key !== "Escape") return;
+    element.open = false;
+    summary.focus();
+  });
+  return element;
+}
+
+addEventListener("pointerdown", (event) => {
+  for (const open of document.querySelectorAll(".menu[open]")) {
+    open.open = open.contains(event.target);
+  }
+});
