@@ -81,7 +81,8 @@ class Index:
         `labels` is a table's path, a DataFrame, or a list of those; an empty list drops the labels.
         Every option of `casekin index` is a keyword here, and is remembered for later runs.
         """
-        from casekin.indexing.run import Request, Run
+        from casekin.indexing.plan import Request, make_plan
+        from casekin.indexing.run import carry_out, rehearse, stage
         from casekin.indexing.workers import local_workers
         from casekin.store.writer import writing
 
@@ -106,17 +107,18 @@ class Index:
             workers = stack.enter_context(
                 cluster_workers(scheduler, self._progress) if scheduler else local_workers(jobs)
             )
-            if not self._folder.exists:
-                run = Run(None, request, workers, self._progress)
-                if dry_run:
-                    return run.rehearse(None, self.path)
-                return run.carry_out(stack.enter_context(writing(self._folder, new=True)))
+            progress, new = self._progress, not self._folder.exists
             if dry_run:
-                reader = stack.enter_context(reading(self._folder))
-                return Run(reader, request, workers, self._progress).rehearse(reader, self.path)
-            writer = stack.enter_context(writing(self._folder))
-            self._snapshot = None
-            return Run(writer, request, workers, self._progress).carry_out(writer)
+                reader = None if new else stack.enter_context(reading(self._folder))
+                work = make_plan(reader, request, workers, progress).work()
+                return rehearse(work, reader, self.path, workers, progress)
+            # A new index is made only once its plan holds.
+            writer = None if new else stack.enter_context(writing(self._folder))
+            plan = make_plan(writer, request, workers, progress)
+            writer = writer or stack.enter_context(writing(self._folder, new=True))
+            work, self._snapshot = stage(plan, writer), None
+            del plan
+            return carry_out(work, writer, workers, progress)
 
     def remove(self, *paths: Place) -> int:
         """Erase all that the index holds of these files and folders. Return how many files."""

@@ -1,15 +1,16 @@
 """The work on pixels, which runs on the workers: decode, describe, make a thumbnail."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import groupby
 
 import numpy as np
 
-from casekin.arrays import Arrays, Pixels
+from casekin.arrays import Arrays, Mask, Pixels
 from casekin.images import Frame, NotAnImage, UnreadableImage
 from casekin.images.resize import shrink
-from casekin.indexing.selection import Case
+from casekin.indexing.roster import Roster
 from casekin.methods.protocol import Description, Method
 from casekin.ranking.listing import evenly
 from casekin.sources import source_at
@@ -98,20 +99,22 @@ class _Previous:
         return self.descriptions
 
 
-def jobs_for(cases: Iterable[Case], editions: Iterable[int]) -> Iterator[Job]:
-    """The files that lack an edition. A series is cut at the same places in every run."""
-    wanted = set(editions)
+def jobs_for(roster: Roster, pending: Mask, load: Callable[[int], FileRecord]) -> Iterator[Job]:
+    """The pending files. A series is cut at the same places in every run."""
+    places = np.arange(len(pending))
+    run_of = places - (places - np.searchsorted(roster.case, roster.case)) % _FRAMES_PER_JOB
     job: Job = []
-    for case in cases:
-        for start in range(0, len(case), _FRAMES_PER_JOB):
-            files = [member.file for member in case[start : start + _FRAMES_PER_JOB]]
-            if run := [file for file in files if not wanted.issubset(file.editions)]:
-                job.append(run)
-            if sum(file.frames for run in job for file in run) >= _FILES_PER_JOB:
-                yield job
-                job = []
+    for _, run in groupby(places[pending], run_of.__getitem__):
+        job.append([load(int(roster.files[place])) for place in run])
+        if sum(file.frames for run in job for file in run) >= _FILES_PER_JOB:
+            yield job
+            job = []
     if job:
         yield job
+
+
+def frames_of(file: FileRecord, max_frames: int) -> int:
+    return min(file.frames, max_frames or file.frames)
 
 
 def _may_be_a_mask(file: FileRecord) -> bool:

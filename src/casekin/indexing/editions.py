@@ -1,9 +1,9 @@
 """Deciding whether a method's preparation still serves, and preparing it if not."""
 
 import heapq
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, islice
 
 import numpy as np
 import xxhash
@@ -31,7 +31,42 @@ class Preparation:
     """A descriptor, which tells the type and width of all."""
 
 
-def reason_to_prepare(
+@dataclass(frozen=True)
+class Need:
+    """A method's edition if that still serves, and else the sample to prepare a new one on."""
+
+    method: Method
+    edition: Edition | None
+    sample: Sequence[FileRecord] = ()
+
+    def lacks(self, file: FileRecord) -> bool:
+        return self.edition is None or self.edition.id not in file.editions
+
+
+def need_of(
+    method: Method,
+    edition: Edition | None,
+    files: Sequence[FileRecord],
+    workers: Workers,
+    progress: Progress,
+    rebuild: bool,
+) -> Need:
+    """Also fetches what the method must download, so that a failure changes nothing."""
+    if edition and (reason := _reason_to_prepare(method, edition, files, rebuild=rebuild)):
+        progress.note(f"{method.name} describes every image again, because {reason}.")
+        edition = None
+    need = Need(method, edition)
+    if any(map(need.lacks, files)):
+        method.load(progress.note)
+    if edition or not method.sample_size:
+        return need
+    # By content and not by name or order, so that every run over these files takes the same.
+    keys = workers.map_small(_content_key, files, f"Choosing a sample ({method.name})", progress)
+    lowest = heapq.nsmallest(method.sample_size, zip(keys, range(len(files)), strict=True))
+    return Need(method, None, [files[place] for _, place in lowest])
+
+
+def _reason_to_prepare(
     method: Method, edition: Edition, files: Sequence[FileRecord], *, rebuild: bool
 ) -> str | None:
     """Why every image must be described again, if it must."""
@@ -56,23 +91,16 @@ def reason_to_prepare(
 
 
 def prepare(
-    method: Method, files: Sequence[FileRecord], workers: Workers, progress: Progress
+    method: Method, sample: Sequence[FileRecord], workers: Workers, progress: Progress
 ) -> Preparation | None:
-    """Prepare on a sample chosen by content, not by name or order. None if nothing is readable."""
-    method.load(progress.note)
-    if not method.sample_size:
-        prepared = method.prepare([])
-    else:
-        keys = workers.map_small(
-            _content_key, files, f"Choosing a sample ({method.name})", progress
-        )
-        lowest = heapq.nsmallest(method.sample_size, zip(keys, range(len(files)), strict=True))
-        sample = _readable(workers.map(_middle_frame, (files[place] for _, place in lowest)))
-        first = next(sample, None)
-        if first is None:
-            return None
+    """None if no file of the sample can be read."""
+    pictures = (pixels for pixels in workers.map(_middle_frame, sample) if pixels is not None)
+    first = list(islice(pictures, 1))
+    if sample and not first:
+        return None
+    if sample:
         progress.note(f"Preparing {method.name} on a sample of the images.")
-        prepared = method.prepare(chain([first], sample))
+    prepared = method.prepare(chain(first, pictures))
     return Preparation(prepared, method.describe(np.zeros((64, 64), np.uint8), prepared).descriptor)
 
 
@@ -93,7 +121,3 @@ def _middle_frame(file: FileRecord) -> Pixels | None:
         return image.frame(image.frames // 2).searched
     except (NotAnImage, UnreadableImage):
         return None  # describing it will name it
-
-
-def _readable(pictures: Iterator[Pixels | None]) -> Iterator[Pixels]:
-    return (pixels for pixels in pictures if pixels is not None)

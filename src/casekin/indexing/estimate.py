@@ -7,26 +7,24 @@ from dataclasses import replace
 from pathlib import Path
 
 from casekin.errors import CasekinError
-from casekin.indexing.describing import Describer, Job
+from casekin.indexing.describing import Describer
 from casekin.indexing.report import Estimate
-from casekin.ranking.listing import evenly
 from casekin.store.records import DescribedImage, FileRecord
 
-_FILES_TRIED = 6
 _FRAMES_TRIED = 2
 # Besides what a trial measures: database rows, the catalogue, and two generations of vectors.
 _BYTES_PER_IMAGE, _BYTES_PER_METHOD = 1000, 4000
 
 
-def estimate(describer: Describer, jobs: Sequence[Job], workers: int, folder: Path) -> Estimate:
-    """Describe a few files, spread over the collection, and scale up."""
-    files = [file for job in jobs for run in job for file in run]
-    images = sum(frames_of(file, describer.max_frames) for file in files)
+def estimate(
+    describer: Describer, files: Sequence[FileRecord], images: int, workers: int, folder: Path
+) -> Estimate:
+    """Describe these few files, and scale up to this many images."""
     trial = replace(describer, max_frames=_FRAMES_TRIED)
     seconds, sizes = [], []
-    for place in evenly(len(files), _FILES_TRIED):
+    for file in files:
         start = time.perf_counter()
-        (outcome,) = trial([[files[place]]])
+        (outcome,) = trial([[file]])
         if outcome.images:
             seconds.append((time.perf_counter() - start) / len(outcome.images))
             sizes.append(_size(outcome.images[0]))
@@ -34,7 +32,6 @@ def estimate(describer: Describer, jobs: Sequence[Job], workers: int, folder: Pa
     seconds = seconds[1:] or seconds
     each_size = sum(sizes) / max(1, len(sizes)) + _BYTES_PER_IMAGE
     return Estimate(
-        len(files),
         images,
         seconds=images * sum(seconds) / max(1, len(seconds)) / workers,
         disk_bytes=round(images * each_size),
@@ -42,20 +39,17 @@ def estimate(describer: Describer, jobs: Sequence[Job], workers: int, folder: Pa
     )
 
 
-def check_disk(describer: Describer, jobs: Sequence[Job], folder: Path) -> None:
+def check_disk(
+    describer: Describer, files: Sequence[FileRecord], images: int, folder: Path
+) -> None:
     """Stop before a run that cannot fit. Only a close call is worth a trial."""
-    images = sum(frames_of(f, describer.max_frames) for job in jobs for run in job for f in run)
     if shutil.disk_usage(folder).free < images * 200_000:
-        needed = estimate(describer, jobs, 1, folder)
+        needed = estimate(describer, files, images, 1, folder)
         if needed.disk_bytes > needed.free_bytes:
             raise CasekinError(
                 f"Describing {images:,} images needs about {needed.disk_bytes / 1e6:,.0f} MB, but "
                 f"{folder} has {needed.free_bytes / 1e6:,.0f} MB free. Free some, or use --index."
             )
-
-
-def frames_of(file: FileRecord, max_frames: int) -> int:
-    return min(file.frames, max_frames or file.frames)
 
 
 def _size(image: DescribedImage) -> int:

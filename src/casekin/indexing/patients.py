@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from casekin.indexing.selection import Case, Member
 from casekin.labels import value_key
-from casekin.store.catalogue import SEPARATOR, content_key, header_keys, key_of, patient_key
+from casekin.store.catalogue import SEPARATOR, header_keys, key_of, patient_key
 
 _PLACEHOLDERS = ("anon", "anonymous", "anonymized", "anonymised", "unknown", "removed", "none", "-")
 _CASES_TO_DOUBT_ONE_ID = 4
@@ -38,8 +38,6 @@ class Patients:
         """What else gives a query away as this patient's."""
         fields = {k: v for k, v in member.file.fields.items() if v not in self.void}
         keys = [key for key in header_keys(fields) if key not in self.shared]
-        if member.file.frames > 1 and member.file.content:
-            keys.append(content_key(member.file.content))
         return [key_of("path", member.file.path), *keys]
 
 

@@ -6,44 +6,39 @@ import numpy as np
 
 from casekin.indexing.cataloguing import build_catalogue
 from casekin.indexing.fitting import Fitting, key_from
-from casekin.indexing.selection import Case, LabelFacts
+from casekin.indexing.roster import Roster
 from casekin.indexing.settings import Settings
 from casekin.progress import Progress
 from casekin.store.catalogue import Catalogue
-from casekin.store.records import FileRecord, Manifest
+from casekin.store.records import Manifest
 from casekin.store.writer import Writer
 
 
 def publish(
     writer: Writer,
-    cases: Sequence[Case],
-    facts: LabelFacts,
+    roster: Roster,
     settings: Settings,
     progress: Progress,
     *,
-    dropped: Sequence[FileRecord],
-    emptied: Sequence[FileRecord] = (),
+    dropped: Sequence[int],
     refit: bool = False,
 ) -> Catalogue:
-    """Make `cases`, which are described, all that searches see. Reuse whatever still holds."""
-    images = writer.images()
-    catalogue = Catalogue(build_catalogue(cases, images, writer.next_image(), facts))
+    """Make the roster's described files all that searches see, and forget the `dropped` files."""
+    catalogue = Catalogue(build_catalogue(roster, writer))
     before = writer.manifest()
     key = key_from(catalogue.arrays.values())
     states = {}
-    for edition in {edition.method: edition for edition in writer.editions().values()}.values():
-        files = [m.file.id for case in cases for m in case if edition.id in m.file.editions]
+    for name, edition in writer.latest_editions().items():
         covered = np.zeros_like(catalogue.present)
-        covered[images["id"][np.isin(images["file"], files)]] = True
-        previous = None if refit else before.methods.get(edition.method)
-        step = Fitting(writer, edition, settings, previous, progress)
-        states[edition.method] = step.state(catalogue, key, covered)
-    states = {name: states[name] for name in settings.methods if name in states}
+        covered[writer.images_in(edition.id)] = True
+        previous = None if refit else before.methods.get(name)
+        fitting = Fitting(writer, edition, settings, previous, progress)
+        states[name] = fitting.state(catalogue, key, covered & catalogue.present)
 
+    # These have images, but their labels or the options now leave them out.
+    emptied = np.setdiff1d(writer.described_files(), roster.files).tolist()
     if refit or dropped or emptied or key != before.key or states != before.methods:
-        manifest = Manifest(
-            before.generation + 1, writer.save_bundle(catalogue.arrays), key, states
-        )
-        columns = ((member.file, member.columns) for case in cases for member in case)
-        writer.publish(manifest, columns, dropped=dropped, emptied=emptied)
+        bundle = writer.save_bundle(catalogue.arrays)
+        manifest = Manifest(before.generation + 1, bundle, key, states)
+        writer.publish(manifest, emptied=emptied, dropped=dropped)
     return catalogue

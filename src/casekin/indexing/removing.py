@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from casekin.errors import CasekinError
 from casekin.indexing.publishing import publish
+from casekin.indexing.roster import build_roster
 from casekin.indexing.selection import LabelFacts, Member, into_cases
 from casekin.indexing.settings import Settings
 from casekin.progress import Progress
@@ -38,5 +39,7 @@ def remove(writer: Writer, paths: Sequence[str], progress: Progress) -> int:
     with writer.transaction():
         writer.set_state("settings", replace(settings, sources=sources).to_json())
         writer.set_state("tables", tables)
-    publish(writer, into_cases(staying), facts, settings, progress, dropped=dropped, refit=True)
+        writer.stage_columns((member.file.id, member.columns) for member in staying)
+    roster = build_roster(into_cases(staying), facts, {})
+    publish(writer, roster, settings, progress, dropped=[f.id for f in dropped], refit=True)
     return len(members) - len(staying)

@@ -8,7 +8,6 @@ from casekin.sources import Skipped
 
 @dataclass(frozen=True)
 class Estimate:
-    files: int
     images: int
     """Still to describe."""
     seconds: float

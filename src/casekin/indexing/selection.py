@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from casekin.indexing.settings import Settings
 from casekin.labels import FileFacts, MatchReport, Table, annotate
@@ -29,8 +29,6 @@ class LabelFacts:
     column: str | None = None
     several_findings: bool = False
     positive: str | None = None
-    absent_patients: Mapping[str, str] = field(default_factory=dict)
-    """Whose each listed image is that the index lacks. It may yet come as a query."""
 
 
 @dataclass(frozen=True)
@@ -39,7 +37,7 @@ class Selection:
     passed_over: Counter[str]
     """How many files are left out, by reason."""
     facts: LabelFacts
-    matching: MatchReport | None
+    matching: MatchReport
 
 
 def select(files: Sequence[FileRecord], tables: Sequence[Table], settings: Settings) -> Selection:
@@ -47,7 +45,7 @@ def select(files: Sequence[FileRecord], tables: Sequence[Table], settings: Setti
     # Masks and localisers are matched too, so that their rows do not count as lacking an image.
     pictures = [file for file in files if file.role != NOT_AN_IMAGE]
     if not pictures:
-        return Selection([], passed_over, LabelFacts(), None)
+        return Selection([], passed_over, LabelFacts(), MatchReport(0, [], [], []))
     annotations = annotate(
         [FileFacts(file.path, file.root, file.fields) for file in pictures], tables, settings.labels
     )
@@ -73,10 +71,7 @@ def select(files: Sequence[FileRecord], tables: Sequence[Table], settings: Setti
         if case:
             cases.append(case)
     facts = LabelFacts(
-        annotations.label_column,
-        annotations.several_findings,
-        settings.labels.positive,
-        annotations.report.absent_patients,
+        annotations.label_column, annotations.several_findings, settings.labels.positive
     )
     return Selection(cases, +passed_over, facts, annotations.report)
 

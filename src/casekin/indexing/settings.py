@@ -86,9 +86,12 @@ class KeptTable:
     json: str
 
 
+Tables = list[tuple[KeptTable, Table]]
+
+
 def current_tables(
     kept: Sequence[KeptTable], given: Sequence[Any] | None, sources: Sequence[str]
-) -> tuple[list[KeptTable], list[Table]]:
+) -> Tables:
     """Read the tables of a run. Given ones replace those that came with the same sources."""
     paths = [absolute(t) if isinstance(t, str | os.PathLike) else None for t in given or ()]
     found: list[tuple[str | None, Sequence[str], Table]] = []
@@ -103,7 +106,19 @@ def current_tables(
     for place, (path, source) in enumerate(zip(paths, given or (), strict=True)):
         if path is None or path not in paths[:place]:
             found.append((path, sources, read_table(path or source)))
-    return [KeptTable(p, s, t.to_json()) for p, s, t in found], [t for _, _, t in found]
+    return [(KeptTable(path, roots, table.to_json()), table) for path, roots, table in found]
+
+
+def follow_moves(
+    tables: Tables, sources: Sequence[str], named: Sequence[str], *, replaced: bool
+) -> Tables:
+    """A table whose sources have moved to the `named` ones goes along, unless it was `replaced`."""
+    holding = Places(sources).holding
+    return [
+        (kept if any(map(holding, kept.sources)) else replace(kept, sources=named), table)
+        for kept, table in tables
+        if not replaced or any(map(holding, kept.sources))
+    ]
 
 
 def _matches(path: str, root: str, patterns: Sequence[str]) -> bool:

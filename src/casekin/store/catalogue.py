@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -71,6 +72,14 @@ class Column:
         """The images whose cell is, or includes, any of these values."""
         wanted = set(map(value_key, values))
         return np.array([not wanted.isdisjoint(keys) for keys in self._keys])[self.codes]
+
+    def count_cases(self, ids: Integers, case: Integers) -> dict[str, int]:
+        """How many of the cases among `ids` have each value, the commonest first."""
+        firsts = ids[np.unique(case[ids], return_index=True)[1]]
+        counts: Counter[str] = Counter()
+        for code, count in zip(*np.unique(self.codes[firsts], return_counts=True), strict=True):
+            counts.update(dict.fromkeys(self.cells[code].split(SEPARATOR), int(count)))
+        return {value: count for value, count in counts.most_common() if value}
 
     @cached_property
     def _keys(self) -> list[tuple[str, ...]]:

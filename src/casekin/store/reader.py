@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from casekin.arrays import Array, Arrays
+from casekin.arrays import Array, Arrays, Integers
 from casekin.box import Box
 from casekin.errors import CasekinError
 from casekin.store.bundles import read_bundle
@@ -22,6 +22,7 @@ from casekin.store.records import Edition, FileRecord, Manifest, MethodState, Re
 FILE_COLUMNS = (
     "path, root, size, modified, role, fields, series, position, frames, content, images, editions"
 )
+_NO_FIELDS: dict[str, str] = {}
 _IMAGE_ROW = np.dtype(
     [("id", "i8"), ("file", "i8"), ("frame", "i4"), ("width", "i4"), ("height", "i4"),
      ("digest", "V8"), ("blank", "?")]
@@ -46,6 +47,9 @@ class Reader:
         rows = self._database.execute("SELECT * FROM editions ORDER BY id")
         return {row[0]: Edition(*row) for row in rows}
 
+    def latest_editions(self) -> dict[str, Edition]:
+        return {edition.method: edition for edition in self.editions().values()}
+
     def descriptors(self, edition: Edition) -> Descriptors:
         return Descriptors(
             self.folder.descriptors / f"{edition.id:d}", edition.dtype, edition.width
@@ -61,19 +65,28 @@ class Reader:
             ) from error
 
     def files(self) -> list[FileRecord]:
-        # Most of these values repeat, and a million records should share them.
-        decode_root = cache(os.fsdecode)
-        decode_editions = cache(lambda text: tuple(json.loads(text)))
-        no_fields: dict[str, str] = {}
-        files = []
-        for row in self._database.execute(f"SELECT {FILE_COLUMNS}, id FROM files ORDER BY id"):
-            file = FileRecord(*row)
-            file.path, file.root = os.fsdecode(row[0]), decode_root(row[1])
-            file.role = sys.intern(file.role)
-            file.fields = no_fields if row[5] == "{}" else _shared(json.loads(row[5]))
-            file.editions = decode_editions(row[11])
-            files.append(file)
-        return files
+        query = f"SELECT {FILE_COLUMNS}, id FROM files ORDER BY id"
+        return list(map(_file_record, self._database.execute(query)))
+
+    def file(self, number: int) -> FileRecord:
+        query = f"SELECT {FILE_COLUMNS}, id FROM files WHERE id = ?"
+        return _file_record(self._database.execute(query, (number,)).fetchone())
+
+    def described_files(self) -> Integers:
+        return self._numbers("SELECT id FROM files WHERE images > 0")
+
+    def images_in(self, edition: int) -> Integers:
+        """The images, published or not, whose descriptors this edition holds."""
+        return self._numbers(
+            "SELECT images.id FROM files JOIN images ON files.id = file "
+            "WHERE EXISTS (SELECT * FROM json_each(editions) WHERE value = ?)",
+            edition,
+        )
+
+    def contents_of_clips(self) -> dict[int, bytes]:
+        """The hash of each file of several frames, by its id."""
+        query = "SELECT id, content FROM files WHERE frames > 1 AND content IS NOT NULL"
+        return dict(self._database.execute(query))
 
     def published_columns(self) -> dict[int, dict[str, str]]:
         """The columns of each searchable file, by its id."""
@@ -113,6 +126,9 @@ class Reader:
         query = "SELECT data FROM details WHERE image = ? AND edition = ? AND name = ?"
         return self._one(query, int(image), edition, name)[0]
 
+    def _numbers(self, query: str, *values: object) -> Integers:
+        return np.fromiter((row[0] for row in self._database.execute(query, values)), np.int64)
+
     def _one(self, query: str, image: int, *rest: object) -> Any:
         row = 0 <= image < 2**63 and self._database.execute(query, (image, *rest)).fetchone()
         if not row:
@@ -129,6 +145,21 @@ def reading(folder: IndexFolder) -> Iterator[Reader]:
     with folder.connect() as database:
         database.execute("BEGIN")
         yield Reader(folder, database)
+
+
+def _file_record(row: Any) -> FileRecord:
+    """Most values repeat, and a million records should share them."""
+    file = FileRecord(*row)
+    file.path, file.root = os.fsdecode(file.path), sys.intern(os.fsdecode(file.root))
+    file.role = sys.intern(file.role)
+    file.fields = _NO_FIELDS if row[5] == "{}" else _shared(json.loads(row[5]))
+    file.editions = _editions(row[11])
+    return file
+
+
+@cache
+def _editions(text: str) -> tuple[int, ...]:
+    return tuple(json.loads(text))
 
 
 def _shared(fields: dict[str, str]) -> dict[str, str]:

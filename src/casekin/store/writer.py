@@ -89,22 +89,25 @@ class Writer(Reader):
                     np.array(list(by_image)), np.stack(list(by_image.values()))
                 )
 
+    def stage_columns(self, columns: Iterable[tuple[int, Mapping[str, str]]]) -> None:
+        """Set aside these files' columns for `publish`, where they differ from the present ones."""
+        self._database.execute("UPDATE files SET staged = NULL WHERE staged IS NOT NULL")
+        self._database.executemany(
+            "UPDATE files SET staged = :text WHERE id = :id AND columns IS NOT :text",
+            ({"text": json.dumps(dict(cells)), "id": file} for file, cells in columns),
+        )
+
     def publish(
-        self,
-        manifest: Manifest,
-        columns: Iterable[tuple[FileRecord, Mapping[str, str]]],
-        *,
-        dropped: Sequence[FileRecord],
-        emptied: Sequence[FileRecord],
+        self, manifest: Manifest, *, emptied: Sequence[int], dropped: Sequence[int]
     ) -> None:
-        """Make a new generation current. `emptied` files lose their images but stay known."""
+        """Make a new generation current. `emptied` files lose their images, `dropped` ones go."""
         with self.transaction():
-            for file in (*dropped, *emptied):
+            for file in emptied:
                 self._delete_images(file)
-            self._database.executemany("DELETE FROM files WHERE id = ?", [(f.id,) for f in dropped])
-            self._database.executemany(
-                "UPDATE files SET columns = :text WHERE id = :id AND columns IS NOT :text",
-                ({"text": json.dumps(dict(cells)), "id": file.id} for file, cells in columns),
+            self._database.executemany("DELETE FROM files WHERE id = ?", zip(dropped))
+            self._database.execute(
+                "UPDATE files SET columns = staged, staged = NULL "
+                "WHERE staged IS NOT NULL AND images > 0"
             )
             for edition in self.editions().values():
                 state = manifest.methods.get(edition.method)
@@ -117,7 +120,7 @@ class Writer(Reader):
     def tidy(self) -> None:
         """Erase what no generation needs. A run that was killed leaves this to the next."""
         editions = self.editions()
-        erased = np.array([i for (i,) in self._database.execute("SELECT image FROM erasures")], int)
+        erased = self._numbers("SELECT image FROM erasures")
         for descriptors in map(self.descriptors, editions.values()):
             descriptors.erase(erased)
             descriptors.cut(self.next_image())
@@ -147,7 +150,7 @@ class Writer(Reader):
         self._database.execute("INSERT INTO thumbnails VALUES (?, ?)", (image, picture.thumbnail))
         return image
 
-    def _delete_images(self, file: FileRecord) -> None:
+    def _delete_images(self, file: int) -> None:
         its_images = "SELECT id FROM images WHERE file = ?"
         for statement in (
             f"INSERT INTO erasures {its_images}",
@@ -156,7 +159,7 @@ class Writer(Reader):
             "DELETE FROM images WHERE file = ?",
             "UPDATE files SET images = 0, editions = '[]', columns = NULL WHERE id = ?",
         ):
-            self._database.execute(statement, (file.id,))
+            self._database.execute(statement, (file,))
 
     def _insert(self, statement: str, row: tuple[object, ...]) -> int:
         number = self._database.execute(statement, row).lastrowid

@@ -9,9 +9,9 @@ from casekin.arrays import Array, Arrays, Floats, Integers, Pixels, Rows
 from casekin.errors import CasekinError
 from casekin.images.resize import shrink
 from casekin.methods.frar import prediction
+from casekin.methods.frar.class_trees import ClassTrees
 from casekin.methods.frar.descriptor import GROUPS, check_detector, features
 from casekin.methods.protocol import Description, Learner, Lookup, Method
-from casekin.methods.frar.class_trees import ClassTrees
 from casekin.neighbours import Finder, Metric, Scan
 
 WORKING_SIZES = range(16, 4097)

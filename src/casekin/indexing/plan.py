@@ -1,0 +1,148 @@
+"""Planning a run from headers and tables. A user's mistakes show here, before any change."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from casekin.arrays import Integers, Mask
+from casekin.errors import CasekinError
+from casekin.indexing.changes import Changes, find_changes
+from casekin.indexing.describing import frames_of
+from casekin.indexing.editions import Need, need_of
+from casekin.indexing.report import IndexReport
+from casekin.indexing.roster import Roster, build_roster
+from casekin.indexing.selection import Selection, select
+from casekin.indexing.settings import KeptTable, Settings, current_tables, follow_moves
+from casekin.indexing.workers import Workers
+from casekin.methods import method_named
+from casekin.progress import Progress
+from casekin.ranking.listing import evenly
+from casekin.sources import Places
+from casekin.store.reader import Reader
+from casekin.store.records import FileRecord
+
+_FILES_TRIED = 6
+
+
+@dataclass(frozen=True)
+class Request:
+    sources: Sequence[str]
+    """None given means all that the index remembers."""
+    tables: Sequence[Any] | None
+    methods: Sequence[str]
+    choices: Mapping[str, Any]
+    rebuild: bool = False
+
+
+@dataclass(frozen=True)
+class Work:
+    """All of a plan that the long part of a run needs. Arrays follow the roster."""
+
+    settings: Settings
+    roster: Roster
+    needs: list[Need]
+    frames: Integers
+    pending: Mask
+    """Lacks some method's descriptors."""
+    fresh: Mask
+    """Has no images yet."""
+    replaces: Mask
+    """Its path was searchable before."""
+    files_before: int
+    dropped: list[int]
+    trial: list[FileRecord]
+    """A few of the pending files, by which to estimate time and disk."""
+    report: IndexReport
+    """What is known before any pixel is read."""
+    rebuild: bool
+
+
+@dataclass(frozen=True)
+class Plan:
+    settings: Settings
+    tables: list[KeptTable]
+    changes: Changes
+    selection: Selection
+    needs: list[Need]
+    searchable_before: set[str]
+    rebuild: bool
+
+    def work(self) -> Work:
+        selection, before = self.selection, self.searchable_before
+        members = [member for case in selection.cases for member in case]
+        files = [member.file for member in members]
+        matching = selection.matching
+        roster = build_roster(selection.cases, selection.facts, matching.absent_patients)
+        pending = np.fromiter((any(need.lacks(f) for need in self.needs) for f in files), bool)
+        waiting = np.flatnonzero(pending)
+        report = IndexReport(
+            moved=self.changes.moved,
+            skipped=self.changes.skipped,
+            passed_over=Counter(selection.passed_over),
+            rows_without_image=matching.rows_without_image,
+            images_without_row=[m.file.path for m in members if self.tables and not m.matched],
+            notes=[*self.changes.notes, *matching.notes, *roster.notes],
+        )
+        return Work(
+            self.settings,
+            roster,
+            self.needs,
+            frames=np.fromiter((frames_of(f, self.settings.max_frames) for f in files), np.int64),
+            pending=pending,
+            fresh=np.fromiter((not file.images for file in files), bool),
+            replaces=np.fromiter((file.path in before for file in files), bool),
+            files_before=len(before),
+            dropped=[file.id for file in self.changes.gone],
+            trial=[files[place] for place in waiting[evenly(len(waiting), _FILES_TRIED)]],
+            report=report,
+            rebuild=self.rebuild,
+        )
+
+
+def make_plan(
+    reader: Reader | None, request: Request, workers: Workers, progress: Progress
+) -> Plan:
+    remembered = Settings.from_json(reader.state("settings") if reader else None)
+    settings = remembered.changed(request.sources, request.methods, **request.choices)
+    named = Places(request.sources).outermost() or settings.sources
+    if not named:
+        raise CasekinError("Name a folder of images: `casekin index FOLDER`.")
+    kept = [KeptTable(**table) for table in (reader.state("tables") if reader else None) or ()]
+    tables = current_tables(kept, request.tables, named)
+
+    known = reader.files() if reader else []
+    changes = find_changes(known, named, settings, workers, progress)
+    _renew_thinned(changes, settings.max_frames)
+    in_use = {file.root for file in changes.files}.union(request.sources)
+    settings = replace(settings, sources=[root for root in settings.sources if root in in_use])
+    tables = follow_moves(tables, settings.sources, named, replaced=request.tables is not None)
+    selection = select(changes.files, [table for _, table in tables], settings)
+
+    files = [member.file for case in selection.cases for member in case]
+    editions = reader.latest_editions() if reader else {}
+    needs = [
+        need_of(
+            method_named(name, options),
+            editions.get(name),
+            files,
+            workers,
+            progress,
+            request.rebuild,
+        )
+        for name, options in (settings.methods.items() if files else ())
+    ]
+    before = {file.path for file in known if file.images}
+    return Plan(
+        settings, [t for t, _ in tables], changes, selection, needs, before, request.rebuild
+    )
+
+
+def _renew_thinned(changes: Changes, max_frames: int) -> None:
+    """A clip that was described under another --max-frames is replaced like a changed file."""
+    for place, file in enumerate(changes.files):
+        if file.images and file.images != frames_of(file, max_frames):
+            changes.gone.append(file)
+            changes.files[place] = replace(file, id=0, images=0, editions=())

@@ -1,0 +1,107 @@
+"""The files that are to be searchable, as a few arrays, so that a long run holds little else."""
+
+from array import array
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+
+from casekin.arrays import Array, Integers, Mask
+from casekin.indexing.patients import identify_patients
+from casekin.indexing.selection import Case, LabelFacts, Member
+from casekin.store.bundles import pack_json
+from casekin.store.catalogue import listed_key, patient_key, stratum_of
+
+Cell = TypeVar("Cell")
+
+
+@dataclass(frozen=True)
+class Keyed:
+    """Numbers from `key_of` or pixel digests, and who has each."""
+
+    keys: Array
+    owners: Integers
+
+    def __add__(self, other: "Keyed") -> "Keyed":
+        return Keyed(np.r_[self.keys, other.keys], np.r_[self.owners, other.owners])
+
+
+@dataclass(frozen=True)
+class Roster:
+    """Each file has a place, case by case in slice order. Places own the keys."""
+
+    files: Integers
+    """Their ids."""
+    case: Integers
+    identified: Mask
+    stratum: Integers
+    strata: list[tuple[str, ...]]
+    names: Keyed
+    """What makes two files one patient's."""
+    aliases: Keyed
+    """What else gives a query away as that patient's."""
+    columns: Mapping[str, tuple[Integers, Array]]
+    """Each column's codes, and its distinct cells as JSON."""
+    facts: LabelFacts
+    notes: list[str]
+
+    @property
+    def patients(self) -> int:
+        """Before any pixels are compared, a case without an ID or a study is its own patient."""
+        unnamed = np.setdiff1d(self.case, self.case[self.names.owners])
+        return len(np.unique(self.names.keys)) + len(unnamed)
+
+
+def build_roster(
+    cases: Sequence[Case], facts: LabelFacts, absent_patients: Mapping[str, str]
+) -> Roster:
+    members = [member for case in cases for member in case]
+    patients = identify_patients(cases)
+    names = _keyed(members, patients.keys)
+    strata: dict[tuple[str, ...], int] = {}
+    stratum = _codes((tuple(stratum_of(member.columns)) for member in members), strata)
+    columns = {}
+    for name in {name: None for member in members for name in member.columns}:
+        cells = {"": 0}
+        codes = _codes((member.columns.get(name, "") for member in members), cells)
+        columns[name] = (codes, pack_json(list(cells)))
+    return Roster(
+        files=np.fromiter((member.file.id for member in members), np.int64),
+        case=np.repeat(np.arange(len(cases)), [len(case) for case in cases]),
+        identified=np.fromiter((bool(patients.ids(member)) for member in members), bool),
+        stratum=stratum,
+        strata=list(strata),
+        names=names,
+        aliases=_keyed(members, patients.aliases) + _held_out(absent_patients, names),
+        columns=columns,
+        facts=facts,
+        notes=patients.notes,
+    )
+
+
+def _codes(values: Iterable[Cell], seen: dict[Cell, int]) -> Integers:
+    return np.fromiter((seen.setdefault(value, len(seen)) for value in values), np.int32)
+
+
+def _keyed(members: Sequence[Member], keys_of: Callable[[Member], list[int]]) -> Keyed:
+    keys, owners = array("Q"), array("q")
+    for place, member in enumerate(members):
+        for key in keys_of(member):
+            keys.append(key)
+            owners.append(place)
+    return Keyed(np.array(keys, np.uint64), np.array(owners, np.int64))
+
+
+def _held_out(absent_patients: Mapping[str, str], names: Keyed) -> Keyed:
+    """Files that a table gives to one indexed patient but the index lacks. They come as queries."""
+    patients: dict[int, str | None] = {}
+    for cell, patient in absent_patients.items():
+        key = listed_key(cell)
+        patients[key] = patient if patients.get(key, patient) == patient else None
+    owner_of = (
+        dict(zip(names.keys.tolist(), names.owners.tolist(), strict=True)) if patients else {}
+    )
+    owners = {key: owner_of.get(patient_key(one)) for key, one in patients.items() if one}
+    found = {key: owner for key, owner in owners.items() if owner is not None}
+    return Keyed(np.fromiter(found, np.uint64), np.fromiter(found.values(), np.int64))
