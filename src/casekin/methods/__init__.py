@@ -35,7 +35,8 @@ def owner_of(option: str) -> str:
 
 def check_identity(method: Method, identity: str) -> None:
     """Refuse to mix descriptors that two different encoders or recipes made."""
-    if method.identity != identity:
+    # What follows a "+" names extras, which leave the descriptors as they are.
+    if method.identity.partition("+")[0] != identity.partition("+")[0]:
         raise CasekinError(
             f"This index was made with another encoder ({identity}, not {method.identity}). Name "
             "that one with --model, or describe everything again with `casekin index --rebuild`."

@@ -88,7 +88,7 @@ def test_the_descriptor_matches_a_float_forward_pass(tensors):
             np.cov(tokens.T, aweights=w, ddof=0).diagonal() ** 0.5 for w in (centre, texture)
         ]
 
-    found = Dinov2(None, weights.silent).encode(pixels).reshape(len(expected), -1)
+    found = Dinov2(None, weights.silent).encode(pixels)[0].reshape(len(expected), -1)
 
     assert cosines(found, np.array(expected)).min() > 0.985
 

@@ -10,6 +10,7 @@ from casekin.errors import CasekinError
 from casekin.images.resize import resize
 from casekin.methods.deep import cache, weights
 from casekin.methods.deep.runtime import open_session
+from casekin.methods.deep.tissue import CloseLook, tissue_grid
 
 RECIPE = "dinov2-1"
 """Change this with anything that changes a descriptor: here, or in the graph."""
@@ -17,6 +18,8 @@ SIDE = 224
 PATCH = 14
 LAYERS = (3, 6, 9)
 """On medical images, the last three of the twelve layers cost time and gained no precision."""
+CLOSE_LAYERS = (6, 9)
+"""Those of a close look. Neither an earlier nor a later one found more lesions."""
 CENTRE_SPREAD = 7 / 32
 """The deviation of the Gaussian that stresses the centre, as a share of the side."""
 FULL_TEXTURE = 10
@@ -35,27 +38,43 @@ class Dinov2:
         layers: tuple[int, ...] = LAYERS,
     ) -> None:
         self._side = side
-        name = "-".join(map(str, [RECIPE, weights.digest(file), side, *layers])) + ".graph"
-        graph = cache.recall(name, lambda: _build(file, announce, side, layers))
-        self._session: Any = open_session(graph, optimise=False)
+        self._session = _open(file, announce, side, layers)
 
     def patches(self, pixels: Pixels) -> Array:
         """The resized image as rows of RGB patches, in reading order."""
-        small = resize(pixels, self._side, self._side)
-        if small.ndim == 2:
-            small = np.stack([small] * 3, axis=-1)
-        grid = self._side // PATCH
-        return small.reshape(grid, PATCH, grid, -1).swapaxes(1, 2).reshape(grid**2, -1)
+        return _cut(pixels, self._side // PATCH, self._side // PATCH)
 
     def tokens(self, patches: Array) -> list[Floats]:
         """For each layer, a row for the class token and then one for each patch."""
         return [layer[0] for layer in self._session.run(None, {"patches": patches[None]})]
 
-    def encode(self, pixels: Pixels) -> Floats:
+    def encode(self, pixels: Pixels) -> tuple[Floats, Floats]:
+        """The descriptor, and the last layer's patch tokens."""
         patches = self.patches(pixels)
-        emphases = _emphases(patches)
-        pooled = [_pool(tokens[1:], emphases) for tokens in self.tokens(patches)]
-        return np.concatenate(pooled, axis=None)
+        emphases, layers = _emphases(patches), self.tokens(patches)
+        pooled = [_pool(tokens[1:], emphases) for tokens in layers]
+        return np.concatenate(pooled, axis=None), layers[-1][1:]
+
+
+class CloseDinov2:
+    """The model on a grid that suits each image, with the background left out."""
+
+    def __init__(self, file: Path | None, announce: weights.Announce) -> None:
+        self._session = _open(file, announce, None, CLOSE_LAYERS)
+
+    def look(self, pixels: Pixels) -> CloseLook:
+        tissue = tissue_grid(pixels)
+        places, shape = np.flatnonzero(tissue), np.array(tissue.shape)
+        patches = _cut(pixels, *tissue.shape)[None, places]
+        layers = self._session.run(None, {"patches": patches, "shape": shape, "places": places})
+        return CloseLook(tissue, np.hstack([layer[0, 1:] for layer in layers]))
+
+
+def _cut(pixels: Pixels, rows: int, columns: int) -> Array:
+    small = resize(pixels, columns * PATCH, rows * PATCH)
+    if small.ndim == 2:
+        small = np.stack([small] * 3, axis=-1)
+    return small.reshape(rows, PATCH, columns, -1).swapaxes(1, 2).reshape(rows * columns, -1)
 
 
 def _emphases(patches: Array) -> Floats:
@@ -74,8 +93,16 @@ def _pool(tokens: Floats, emphases: Floats) -> tuple[Floats, Floats]:
     return means, np.sqrt(np.maximum(squares - means**2, 0))
 
 
+def _open(
+    file: Path | None, announce: weights.Announce, side: int | None, layers: tuple[int, ...]
+) -> Any:
+    name = "-".join(map(str, [RECIPE, weights.digest(file), side or "any", *layers])) + ".graph"
+    graph = cache.recall(name, lambda: _build(file, announce, side, layers))
+    return open_session(graph, optimise=False)
+
+
 def _build(
-    file: Path | None, announce: weights.Announce, side: int, layers: tuple[int, ...]
+    file: Path | None, announce: weights.Announce, side: int | None, layers: tuple[int, ...]
 ) -> bytes:
     from safetensors import SafetensorError
     from safetensors.numpy import load_file

@@ -19,25 +19,30 @@ Affine = tuple[Floats, Floats]
 """A layer's weight (outputs first) and its bias."""
 
 
-def build_graph(weights: Arrays, *, side: int, layers: Sequence[int]) -> bytes:
+def build_graph(weights: Arrays, *, side: int | None, layers: Sequence[int]) -> bytes:
     """The encoder for images of `side` pixels square, as far as the last of `layers` (from 1).
 
     Its input, `patches`, is uint8 (1, patches, 14 × 14 × 3). It has an output for each of
     `layers`: the class token and then the patch tokens, through the final norm. It takes one
     image, since images in a batch would share their quantisation and so alter each other.
+
+    Without a `side` it takes any of the patches of any grid, and two more inputs: `shape`, the
+    grid's rows and columns, and `places`, where in reading order each patch lies.
     """
     graph = _Graph()
     kernel, bias = _affine(weights, "embeddings.patch_embeddings.projection")
-    width, grid = len(bias), side // kernel.shape[-1]
+    grid = side and side // kernel.shape[-1]
+    count = grid and grid**2
+    graph.input("patches", TensorProto.UINT8, [1, count, kernel[0].size])
     tokens = _embed(graph, weights, grid)
     for layer in range(1, max(layers) + 1):
         block = f"encoder.layer.{layer - 1}"
         tokens = graph.node("Add", tokens, _attend(graph, weights, block, tokens))
         tokens = graph.node("Add", tokens, _feed_forward(graph, weights, block, tokens))
         if layer in layers:
-            graph.output(graph.norm(tokens, _affine(weights, "layernorm")), [1, 1 + grid**2, width])
-    patches = [1, grid**2, kernel[0].size]
-    return graph.serialise(helper.make_tensor_value_info("patches", TensorProto.UINT8, patches))
+            normed = graph.norm(tokens, _affine(weights, "layernorm"))
+            graph.output(normed, [1, count and 1 + count, len(bias)])
+    return graph.serialise()
 
 
 class _Graph:
@@ -46,6 +51,7 @@ class _Graph:
     def __init__(self) -> None:
         self._nodes: list[Any] = []
         self._constants: list[Any] = []
+        self._inputs: list[Any] = []
         self._outputs: list[Any] = []
 
     def node(self, operator: str, *inputs: str | Array, count: int = 1, **settings: Any) -> Any:
@@ -65,11 +71,16 @@ class _Graph:
     def norm(self, tokens: str, layer: Affine) -> str:
         return self.node("LayerNormalization", tokens, *layer, epsilon=EPSILON)
 
-    def output(self, name: str, shape: list[int]) -> None:
+    def input(self, name: str, kind: int, shape: list[int | None]) -> str:
+        self._inputs.append(helper.make_tensor_value_info(name, kind, shape))
+        return name
+
+    def output(self, name: str, shape: list[int | None]) -> None:
         self._outputs.append(helper.make_tensor_value_info(name, TensorProto.FLOAT, shape))
 
-    def serialise(self, image: Any) -> bytes:
-        graph = helper.make_graph(self._nodes, "dinov2", [image], self._outputs, self._constants)
+    def serialise(self) -> bytes:
+        ends = self._inputs, self._outputs
+        graph = helper.make_graph(self._nodes, "dinov2", *ends, self._constants)
         opsets = [helper.make_opsetid("", 17), helper.make_opsetid("com.microsoft", 1)]
         return helper.make_model(graph, opset_imports=opsets, ir_version=8).SerializeToString()
 
@@ -80,18 +91,32 @@ class _Graph:
         return name
 
 
-def _embed(graph: _Graph, weights: Arrays, grid: int) -> str:
+def _embed(graph: _Graph, weights: Arrays, grid: int | None) -> str:
     """The first tokens, with the pixels' normalisation folded into the weights."""
     kernel, bias = _affine(weights, "embeddings.patch_embeddings.projection")
     kernel = kernel.transpose(0, 2, 3, 1) / CHANNEL_DEVIATIONS
     bias = bias - (kernel * CHANNEL_MEANS).sum(axis=(1, 2, 3))
     positions = weights["embeddings.position_embeddings"][0]
-    resample = _bicubic(round((len(positions) - 1) ** 0.5), grid)
+    trained = round((len(positions) - 1) ** 0.5)
     class_token = weights["embeddings.cls_token"] + positions[0]
     pixels = graph.node("Cast", "patches", to=TensorProto.FLOAT)
     tokens = graph.node("MatMul", pixels, kernel.reshape(len(bias), -1).T / 255)
-    tokens = graph.node("Add", tokens, np.kron(resample, resample) @ positions[1:] + bias)
-    return graph.node("Concat", class_token, tokens, axis=1)
+    if grid:
+        resample = _bicubic(trained, grid)
+        offsets = np.kron(resample, resample) @ positions[1:] + bias
+    else:
+        offsets = _at_places(graph, (positions[1:] + bias).T.reshape(1, -1, trained, trained))
+    return graph.node("Concat", class_token, graph.node("Add", tokens, offsets), axis=1)
+
+
+def _at_places(graph: _Graph, table: Floats) -> str:
+    """Resample the positions' embeddings, (1, width, rows, columns), and pick some of them."""
+    leading = np.array(table.shape[:2])
+    sizes = graph.node("Concat", leading, graph.input("shape", TensorProto.INT64, [2]), axis=0)
+    resampled = graph.node("Resize", table, "", "", sizes, mode="cubic")
+    flat = graph.node("Reshape", resampled, np.append(leading, -1))
+    picked = graph.node("Gather", flat, graph.input("places", TensorProto.INT64, [None]), axis=2)
+    return graph.node("Transpose", picked, perm=[0, 2, 1])
 
 
 def _attend(graph: _Graph, weights: Arrays, block: str, tokens: str) -> str:

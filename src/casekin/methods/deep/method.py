@@ -9,19 +9,24 @@ from typing import ClassVar
 import numpy as np
 
 from casekin.arrays import Array, Arrays, Floats, Pixels, Rows
-from casekin.methods.deep import dinov2, own_encoder, weights
+from casekin.errors import CasekinError
+from casekin.methods.deep import dinov2, own_encoder, patches, weights
 from casekin.methods.deep.components import fit_components, standardise, unit_vectors
 from casekin.methods.deep.probe import EXAMPLE_LIMIT, Probe, probe_scores
-from casekin.methods.protocol import Description, Learner, Method
+from casekin.methods.deep.tissue import CloseLook
 from casekin.methods.feedback import Rounds
+from casekin.methods.protocol import Description, Learner, Method
 from casekin.neighbours.finder import Metric
 
 STEERING = 2
 """λ: a candidate is ranked by its distance − λ·log p(its label)."""
+WITH_PATCHES = "+patches"
+"""Ends the identity where patch descriptors are kept."""
 _UNLIKED, _RIDGE = -0.3, 0.3
 
 _Encoder = dinov2.Dinov2 | own_encoder.OwnEncoder
 _encoders: dict[str, _Encoder] = {}
+_close_encoders: dict[str, dinov2.CloseDinov2] = {}
 _loading = threading.Lock()
 
 
@@ -31,6 +36,8 @@ class Deep(Method):
 
     model: str | None = None
     """A folder with the model's files, or an .onnx encoder. Else $CASEKIN_MODEL, else the hub."""
+    patches: bool = True
+    """Whether to keep each image's patch descriptors, for searching by region."""
 
     name: ClassVar[str] = "deep"
     metric: ClassVar[Metric] = "euclidean"
@@ -39,16 +46,35 @@ class Deep(Method):
 
     @property
     def identity(self) -> str:
-        file = self._file()
-        recipe = own_encoder.RECIPE if file and weights.is_own_encoder(file) else dinov2.RECIPE
-        return f"{recipe}-{weights.digest(file)}"
+        return self._encoder_name() + WITH_PATCHES * (self.patches and not self._is_own())
 
     def load(self, announce: weights.Announce = weights.silent) -> None:
         """Make the encoder ready, once a process, and announce any download or build."""
         self._encoder(announce)
 
     def describe(self, pixels: Pixels, prepared: Arrays) -> Description:
-        return Description(self._encoder(weights.silent).encode(pixels).astype(np.float16))
+        encoder = self._encoder(weights.silent)
+        if isinstance(encoder, own_encoder.OwnEncoder):
+            return Description(encoder.encode(pixels).astype(np.float16))
+        descriptor, tokens = encoder.encode(pixels)
+        details = {patches.DETAIL: patches.pack(tokens)} if self.patches else {}
+        return Description(descriptor.astype(np.float16), details)
+
+    def require_tokens(self, option: str) -> None:
+        """Refuse an option that works on the parts of an image, if the encoder shows none."""
+        if self._is_own():
+            raise CasekinError(
+                f"{option} needs patch tokens, and the encoder {self._file()} gives one vector "
+                "for a whole image. Make another index with the default encoder."
+            )
+
+    def close_look(self, pixels: Pixels, announce: weights.Announce = weights.silent) -> CloseLook:
+        """Describe the tissue finely. It takes about three times as long as `describe`."""
+        with _loading:
+            name = self._encoder_name()
+            if name not in _close_encoders:
+                _close_encoders[name] = dinov2.CloseDinov2(self._file(), announce)
+        return _close_encoders[name].look(pixels)
 
     def fit(self, descriptors: Rows) -> Arrays:
         return fit_components(descriptors)
@@ -68,7 +94,9 @@ class Deep(Method):
         moved = []
         for query in queries:
             rows = np.vstack([query, marked])
-            moved.append(np.linalg.solve(rows @ rows.T + _RIDGE * np.eye(len(rows)), targets) @ rows)
+            moved.append(
+                np.linalg.solve(rows @ rows.T + _RIDGE * np.eye(len(rows)), targets) @ rows
+            )
         return moved / np.linalg.norm(moved, axis=1, keepdims=True)
 
     def learn(self, descriptors: Rows, fitted: Arrays) -> Learner:
@@ -83,10 +111,18 @@ class Deep(Method):
     def _file(self) -> Path | None:
         return weights.model_file(self.model or os.environ.get("CASEKIN_MODEL"))
 
+    def _is_own(self) -> bool:
+        file = self._file()
+        return bool(file and weights.is_own_encoder(file))
+
+    def _encoder_name(self) -> str:
+        recipe = own_encoder.RECIPE if self._is_own() else dinov2.RECIPE
+        return f"{recipe}-{weights.digest(self._file())}"
+
     def _encoder(self, announce: weights.Announce) -> _Encoder:
-        """Encoders are kept by identity, so a file replaced since its loading is loaded again."""
+        """Encoders are kept by content, so a file replaced since its loading is loaded again."""
         with _loading:
-            identity = self.identity
+            identity = self._encoder_name()
             if identity not in _encoders:
                 file = self._file()
                 if file and weights.is_own_encoder(file):

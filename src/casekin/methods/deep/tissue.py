@@ -1,0 +1,71 @@
+"""A close look at an image: a finer grid of tokens, spent on the tissue alone."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from casekin.arrays import Floats, Mask, Pixels
+from casekin.images.resize import resize
+
+TOKENS = 500
+"""About how many cells the tissue is cut into, whatever its size and shape."""
+
+_DARK = 0.08
+"""Background is darker than this share of the image's bright parts."""
+_LEAST_SHARE = 0.25
+_LONGEST_SIDE = 96
+_SAMPLES = 4
+
+
+@dataclass(frozen=True)
+class CloseLook:
+    tissue: Mask
+    """A grid over the image, true where a cell has a token."""
+    tokens: Floats
+    """A row for each such cell, in reading order."""
+
+    def on_grid(self, values: Floats, background: float = 0) -> Floats:
+        """Lay out a value for each token."""
+        grid = np.full(self.tissue.shape, background, np.float32)
+        grid[self.tissue] = values
+        return grid
+
+    def pack(self) -> bytes:
+        """With a byte for each value of a token."""
+        lowest = self.tokens.min(axis=0)
+        step = np.maximum(self.tokens.max(axis=0) - lowest, 1e-6) / 255
+        codes = np.rint((self.tokens - lowest) / step).astype(np.uint8)
+        shape = np.array([*self.tissue.shape, codes.shape[1]], "<i4")
+        scale = np.array([lowest, step], "<f4")
+        return b"".join(part.tobytes() for part in (shape, scale, self.tissue, codes))
+
+    @classmethod
+    def unpack(cls, packed: bytes) -> Self:
+        rows, columns, width = np.frombuffer(packed, "<i4", 3).tolist()
+        lowest, step = np.frombuffer(packed, "<f4", 2 * width, 12).reshape(2, width)
+        tissue, codes = np.split(
+            np.frombuffer(packed, np.uint8)[12 + 8 * width :], [rows * columns]
+        )
+        tokens = codes.reshape(-1, width) * step
+        tokens += lowest
+        return cls(tissue.reshape(rows, columns) > 0, tokens)
+
+
+def tissue_grid(pixels: Pixels) -> Mask:
+    """Square cells, sized so that about `TOKENS` of them hold tissue, and which ones do."""
+    share = max(_tissue(pixels, 32, 32).mean(), _LEAST_SHARE)
+    side = (pixels.shape[0] * pixels.shape[1] * share / TOKENS) ** 0.5
+    rows, columns = (np.clip(round(n / side), 1, _LONGEST_SIDE) for n in pixels.shape[:2])
+    return _tissue(pixels, int(rows), int(columns))
+
+
+def _tissue(pixels: Pixels, rows: int, columns: int) -> Mask:
+    """The cells with something bright on all four sides, so that a dark cyst is tissue too."""
+    small = np.atleast_3d(resize(pixels, columns * _SAMPLES, rows * _SAMPLES)).max(axis=2)
+    cells = small.reshape(rows, _SAMPLES, columns, _SAMPLES).mean(axis=(1, 3))
+    bright = cells >= min(_DARK * np.percentile(small, 99), cells.max())
+    sides = [
+        np.rot90(np.logical_or.accumulate(np.rot90(bright, turns)), -turns) for turns in range(4)
+    ]
+    return np.all(sides, axis=0)
