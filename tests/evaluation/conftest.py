@@ -1,0 +1,30 @@
+import itertools
+import shutil
+
+import pytest
+
+import casekin
+from tests.drawing import write_table
+
+
+@pytest.fixture
+def relabel(indexed_pictures, picture_index, tmp_path):
+    """Call it with a change to each row to get a copy of `picture_index` with that table."""
+    numbers = itertools.count()
+
+    def copy(change):
+        folder = tmp_path / f"index{next(numbers)}"
+        index = casekin.Index(shutil.copytree(picture_index.path, folder), progress=False)
+        rows = [
+            change(number, {**row, "path": str(indexed_pictures.path(number))})
+            for number, row in enumerate(indexed_pictures.rows)
+        ]
+        index.add(labels=write_table(folder.with_suffix(".csv"), rows))
+        return index
+
+    return copy
+
+
+@pytest.fixture(scope="session")
+def evaluation(picture_index):
+    return picture_index.evaluate()

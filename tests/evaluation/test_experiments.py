@@ -1,0 +1,79 @@
+import shutil
+
+import numpy as np
+import pytest
+
+from casekin import CasekinError
+from casekin.evaluation.experiments.robustness import CHANGES
+from casekin.methods.fmir.distance import DISTANCES
+from tests.drawing import texture
+
+
+def rows_of(table):
+    return [dict(zip(table.header, row, strict=True)) for row in table.rows]
+
+
+def test_fmir_votes_under_each_distance_and_size_for_each_view(picture_index):
+    votes, labels = picture_index.evaluate(method="fmir", experiment="fmir").experiments
+    rows = {(row["view"], row["distance"], row["k"]): row for row in rows_of(votes)}
+    assert list(rows) == [
+        (view, distance, k)
+        for view in ("CC", "MLO")
+        for distance in (*DISTANCES, "ncd")
+        for k in (10, 20, 30, 50)
+    ]
+    assert rows["CC", "minmax", 10]["accuracy"] > 0.85
+    # When everyone votes, the picture no longer matters.
+    assert len({rows["CC", distance, 50]["sensitivity"] for distance in DISTANCES}) == 1
+    assert all(r["sensitivity"] + r["false negatives"] == pytest.approx(1) for r in rows.values())
+    assert all(r["lower quartile"] <= r["median"] <= r["upper quartile"] for r in rows_of(labels))
+    assert "without the skill check" in votes.caption
+
+
+def test_frar_rates_each_feature_and_draws_its_curve(picture_index, evaluation):
+    result = picture_index.evaluate(method="fmir", experiment="frar")
+    (table,) = result.experiments
+    rates = {row["features"]: row["precision@10"].value for row in rows_of(table)}
+    assert (
+        rates["all features"] == evaluation.methods["frar --visual"].scores["precision_at_10"].value
+    )
+    assert rates["edges (EOAC)"] != rates["edges (Sobel EOAC)"] > rates["colour autocorrelogram"]
+    assert list(table.curves) == list(rates)
+    assert result.report().count("data:image/svg") == 3
+
+
+def test_robustness_shows_that_a_quarter_turn_changes_a_directed_texture(picture_index):
+    (table,) = picture_index.evaluate(
+        method="frar", experiment="robustness", queries=15
+    ).experiments
+    rates = {row["change"]: row["frar"].value for row in rows_of(table)}
+    assert rates["rotation 90°"] < rates["none"] - 0.3 < rates["noise σ 2"]
+    assert "sample of 15 of the 72" in table.caption
+
+
+@pytest.mark.parametrize("colour", [False, True])
+def test_each_change_alters_the_picture_and_leaves_it_one(colour):
+    pixels = np.dstack([texture("benign", 0)] * 3) if colour else texture("benign", 0)
+    changed = {name: change(pixels) for name, change in CHANGES.items()}
+    assert all(other.dtype == np.uint8 and other.ndim == pixels.ndim for other in changed.values())
+    assert [name for name, other in changed.items() if np.array_equal(other, pixels)] == ["none"]
+
+
+def test_robustness_needs_the_files(pictures, index):
+    drawn = pictures(patients=9)
+    index.add(drawn.images, labels=drawn.table, methods="frar")
+    shutil.rmtree(drawn.images)
+    assert index.evaluate().methods["frar"].cases == 18
+    with pytest.raises(CasekinError, match="reads the images again"):
+        index.evaluate(experiment="robustness")
+
+
+def test_feedback_gains_nothing_from_the_images_that_were_marked(picture_index):
+    choices = {"method": "fmir", "experiment": "feedback", "k": 3}
+    real = rows_of(picture_index.evaluate(**choices).experiments[0])
+    assert [row["round"] for row in real] == [1, 2, 3]
+    assert real[0]["with feedback"].value > 0.8
+    # The view is not in these pictures, so only a marked image could raise precision.
+    for row in rows_of(picture_index.evaluate(label_column="view", **choices).experiments[0]):
+        assert row["lift"].value == pytest.approx(row["with feedback"].value - row["without"].value)
+        assert abs(row["lift"].value) < 0.12

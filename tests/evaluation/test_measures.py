@@ -1,0 +1,57 @@
+import numpy as np
+import pytest
+from hypothesis import assume, given
+from hypothesis import strategies as st
+from sklearn.metrics import roc_auc_score
+
+from casekin.evaluation import measures
+
+cases = st.lists(
+    st.tuples(st.integers(0, 20).map(lambda n: n / 20), st.booleans(), st.floats(0.1, 3)),
+    min_size=2,
+    max_size=40,
+).map(lambda rows: [np.array(column) for column in zip(*rows, strict=True)])
+
+
+@given(cases)
+def test_auc_equals_that_of_scikit_learn(cases):
+    scores, truth, weights = cases
+    assume(truth.any() and not truth.all())
+    expected = roc_auc_score(truth, scores, sample_weight=weights)
+    assert measures.auc(weights[None], scores, truth)[0] == pytest.approx(expected)
+
+
+@given(cases)
+def test_calibration_error_is_the_weighted_gap_in_each_tenth(cases):
+    probabilities, outcomes, weights = cases
+    expected = 0
+    for tenth in range(10):
+        here = np.minimum((probabilities * 10).astype(int), 9) == tenth
+        if here.any():
+            gap = np.average(probabilities[here] - outcomes[here], weights=weights[here])
+            expected += abs(gap) * weights[here].sum() / weights.sum()
+    found = measures.calibration_error(weights[None], probabilities, outcomes)
+    assert found[0] == pytest.approx(expected)
+
+
+def test_true_probabilities_have_the_calibration_error_of_chance():
+    random, weights = np.random.default_rng(0), np.ones(400)
+    probabilities = random.uniform(0.3, 1, 400)
+    errors = [
+        measures.calibration_error(weights[None], probabilities, random.random(400) < probabilities)
+        for _ in range(300)
+    ]
+    noise = measures.calibration_noise(weights, probabilities)
+    assert np.mean(errors) == pytest.approx(noise, rel=0.05)
+
+
+def test_more_images_of_the_same_patients_do_not_narrow_an_interval():
+    right = np.arange(50) % 2 * 1.0
+
+    def interval(images):
+        weights = measures.resampled(np.full(50 * images, 1 / images), np.arange(50).repeat(images))
+        score = measures.score(measures.mean(weights, right.repeat(images)))
+        return score.low, score.high
+
+    assert interval(20) == pytest.approx(interval(1))
+    assert interval(1) == pytest.approx((0.36, 0.64), abs=0.03)
