@@ -1,6 +1,7 @@
 import os
 import pickle
 import shutil
+import socket
 import subprocess
 import sys
 import time
@@ -143,12 +144,20 @@ def test_losing_the_scheduler_stops_the_run_and_the_next_one_resumes(pictures, i
     assert index.add().images == 72
 
 
-def test_an_unreachable_scheduler_is_named(run, pictures, tmp_path):
-    address = free_address()
+@pytest.mark.parametrize("scheme", ["tcp", "http"])
+def test_an_unreachable_scheduler_is_named(run, pictures, tmp_path, scheme):
+    address = free_address().replace("tcp", scheme)
     done = run("index", pictures(patients=1).images, "--scheduler", address, ok=False, timeout=30)
     (line,) = done.stderr.splitlines()
     assert f"No Dask scheduler answers at {address}" in line
     assert not (tmp_path / "casekin-index").exists()
+
+
+def test_a_port_that_is_open_but_silent_is_no_scheduler(index, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        address = f"127.0.0.1:{silent.getsockname()[1]}"
+        with pytest.raises(CasekinError, match="No Dask scheduler answers"):
+            index.add(tmp_path, scheduler=address)
 
 
 def test_a_missing_extra_is_answered_with_its_command(index, tmp_path, monkeypatch):

@@ -16,6 +16,7 @@ from casekin import CasekinError, Index, read_image
 from casekin.progress import Progress
 from casekin.sources import source_at
 from tests.drawing import GRAINS, dicom, series, texture, write_table
+from tests.indexing.dask_cluster import Cluster
 from tests.sources.gateway import Gateway, is_retrieval
 from tests.sources.orthanc import Orthanc
 
@@ -127,13 +128,16 @@ def test_a_pacs_gives_the_same_index_and_results_as_a_folder(archive, full, tmp_
         return [(record.columns, record.frame) for record in records]
 
     def found(index, query, method):
-        result = index.search(query, method=method)
-        return [(m.columns, m.frame, round(m.distance, 4)) for m in result.results]
+        matches = index.search(query, method=method, k=30).results
+        return {(m.columns["instance_uid"], m.frame, m.label): m.distance for m in matches}
 
     assert in_order(pacs) == in_order(folder)
     for method in ("deep", "fmir", "ncd", "frar"):
         for query in (archive / "003.dcm", archive / "ct", texture("benign", 99)):
-            assert found(pacs, query, method) == found(folder, query, method) != []
+            ours, theirs = found(pacs, query, method), found(folder, query, method)
+            assert len(ours) > 20 and ours == pytest.approx(theirs, rel=1e-5)
+            if method != "ncd":  # whose many ties fall in the order of indexing
+                assert list(ours) == list(theirs)
 
 
 def test_real_files_have_the_same_headers_and_pixels_from_a_pacs(shared_data, empty):
@@ -344,3 +348,20 @@ def test_a_url_is_a_query_and_can_be_removed_and_viewed(archive, full, index, ru
         index.search(f"{url}9")
     run("remove", url)
     assert (index.remove(whole_series), len(uids_in(index))) == (7, 22)
+    assert add(index, exclude=whole_series.rpartition("/")[2]).added == 1
+
+
+def test_cluster_workers_bring_their_own_credentials(gateway, index, monkeypatch):
+    def meddle(path, headers):
+        weak = headers["Authorization"] == "Bearer weak" and is_retrieval(headers)
+        return weak and (403, {}, b"")
+
+    gateway.meddle = meddle
+    monkeypatch.setenv("CASEKIN_PACS_URL", gateway.url)
+    monkeypatch.setenv("CASEKIN_PACS_TOKEN", SECRET)
+    with Cluster() as cluster:
+        cluster.start_workers(CASEKIN_PACS_TOKEN="weak")
+        with pytest.raises(CasekinError, match=r"cannot read a file that this machine can .*403"):
+            add(index, gateway.url, scheduler=cluster.address)
+        gateway.meddle = lambda path, headers: None
+        assert add(index, gateway.url, scheduler=cluster.address).added == 30

@@ -5,13 +5,15 @@ before it unpacks anything. A worker is never taken at its word that a file is m
 unreadable: that would let one bad mount drop files from the index.
 """
 
+import asyncio
+import logging
 import math
 import os
 import pickle
 import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError, Future, wait
-from contextlib import contextmanager
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -36,6 +38,11 @@ VERSION = version("casekin")
 
 @contextmanager
 def cluster_workers(address: str, progress: Progress | None = None) -> Iterator[Workers]:
+    with _without_client_log(), closing(_connect(address)) as client:
+        yield _Cluster(client, address, progress or Progress())
+
+
+def _connect(address: str) -> Any:
     try:
         from distributed import Client
     except ModuleNotFoundError as error:
@@ -43,16 +50,34 @@ def cluster_workers(address: str, progress: Progress | None = None) -> Iterator[
             '--scheduler needs an extra. In casekin\'s folder, run: pip install ".[cluster]"'
         ) from error
     try:
-        client = Client(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
-    except (OSError, ValueError, TypeError, RuntimeError) as error:
+        with ThreadPoolExecutor(1) as pool:  # a notebook's own thread already runs a loop
+            pool.submit(asyncio.run, _greet(address)).result()
+        return Client(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
+    except Exception as error:  # another kind of server may answer with anything
         raise CasekinError(
             f"No Dask scheduler answers at {address}. Give --scheduler the address that "
             "`dask scheduler` prints, such as tcp://HOST:8786."
         ) from error
+
+
+async def _greet(address: str) -> None:
+    """A client would wait for ever at a port that is open but silent, such as the dashboard's."""
+    from distributed import Security, comm
+
+    connecting = comm.connect(address, **Security().get_connection_args("client"))
+    connection = await asyncio.wait_for(connecting, _SECONDS_TO_CONNECT)
+    await connection.close()
+
+
+@contextmanager
+def _without_client_log() -> Iterator[None]:
+    """The client logs long tracebacks on losing its scheduler, which our error says in a line."""
+    log = logging.getLogger("distributed.client")
+    before, log.disabled = log.disabled, True
     try:
-        yield _Cluster(client, address, progress or Progress())
+        yield
     finally:
-        client.close()
+        log.disabled = before
 
 
 @dataclass(frozen=True)
