@@ -6,6 +6,7 @@ It keeps an index of each set under the scratch folder, so only the first run en
 """
 
 import csv
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -110,7 +111,7 @@ def peers(index, column):
 
 
 def measure_task(index, column):
-    evaluation = index.evaluate(label_column=column, experiment="feedback")
+    evaluation = index.evaluate(label_column=column)
     scores = {name: method.scores for name, method in evaluation.methods.items()}
     figures = {name: scores[name]["precision_at_10"].value for name in METHODS}
     figures["chance"] = scores["deep"]["precision_at_10"].chance
@@ -118,7 +119,9 @@ def measure_task(index, column):
         figures[f"{name} calibration"] = scores[name]["calibration_error"].value
     figures["answered"] = scores["deep"]["answered"].value
     figures["balanced accuracy"] = scores["deep"]["balanced_accuracy"].value
-    (feedback,) = evaluation.experiments
+    (feedback,) = index.evaluate(
+        method="deep", label_column=column, experiment="feedback"
+    ).experiments
     (first_round,) = (row for row in feedback.rows if list(row[:2]) == ["deep --visual", 1])
     for name, cell in zip(("without", "with feedback", "lift"), first_round[-3:], strict=True):
         figures[name] = cell.value
@@ -132,6 +135,7 @@ def eight_tasks():
     for name, column in TASKS:
         nameless = not any(record.patient for record in indexes[name].records())
         title = (f"{name}, {column}" if name == "mias" else name) + "¹" * nameless
+        print(f"Measuring {title}", file=sys.stderr)
         tasks[title] = measure_task(indexes[name], column)
     best = np.mean([figures[PROBE] for figures in tasks.values()], axis=0).argmax()
     for figures in tasks.values():

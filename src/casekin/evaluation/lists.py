@@ -53,8 +53,8 @@ class Marker:
             hits, weights = hits[:, lengths - 1], self.study.weights[rows]
             points[0, :, label] = mean(weights, ratio(hits, self._relevant[rows, label, None]))
             points[1, :, label] = mean(weights, ratio(hits, counted[:, lengths - 1]))
-        points = over_labels(points)
-        return Curve(*points[:, ~np.isnan(points).any(axis=0)].tolist())
+        means = over_labels(points)
+        return Curve(*means[:, ~np.isnan(means).any(axis=0)].tolist())
 
     def chance(self, k: int, depth: int) -> Marks:
         """The marks to expect for patients in random order, each shown by a random image."""
@@ -102,7 +102,7 @@ class Marker:
         images = np.bincount(group)
         weights = 1 / images[group]
         having = np.bincount(study.labelling.classes[ids], weights, len(study.holds)) @ study.holds
-        unsure = 0.0
+        unsure = np.zeros(len(study.names))
         if study.labelling.uncertain:
             unsure = weights @ study.labelling.unsure(ids, study.names)
         return ratio(having, weights.sum() - unsure), int(np.count_nonzero(images))

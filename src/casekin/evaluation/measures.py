@@ -41,7 +41,8 @@ def auc(weights: Floats, scores: Floats, truth: Mask) -> Floats:
     others = others[np.argsort(scores[others])]
     below = np.zeros((len(weights), len(others) + 1))
     np.cumsum(weights[:, others], axis=1, out=below[:, 1:])
-    lower, upper = (scores[others].searchsorted(scores[truth], s) for s in ("left", "right"))  # type: ignore[call-overload]
+    lower = scores[others].searchsorted(scores[truth], "left")
+    upper = scores[others].searchsorted(scores[truth], "right")
     beaten = (below[:, lower] + below[:, upper]) / 2
     having = weights[:, truth]
     return ratio((having * beaten).sum(axis=1), having.sum(axis=1) * below[:, -1])

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from casekin.arrays import Floats, Integers, Mask
+from casekin.arrays import Array, Floats, Integers, Mask
 from casekin.evaluation import measures
 from casekin.evaluation.answers import Said, confusion, reasons_withheld
 from casekin.evaluation.bench import Trial
@@ -158,7 +158,7 @@ class Scorer:
         lacking = np.where(study.targets | study.unsure, np.nan, 1.0)
         cleared = said.decided & ~said.suggested
 
-        def measured(values: Floats, chance: float, within: Floats | None = None) -> Measured:
+        def measured(values: Array, chance: float, within: Floats | None = None) -> Measured:
             return self._measured(values, np.full(values.shape, chance), cases, within)
 
         # Someone who is given no answer can still guess.
@@ -202,7 +202,7 @@ class Scorer:
 
     def _overall(self, said: Said, cases: Mask) -> dict[str, Score | None]:
         """The measures that no single label has."""
-        answered = score(mean(self._weights[:, cases], said.decided[cases].any(axis=1) * 1.0))
+        answered = score(mean(self._weights[:, cases], np.asarray(said.decided[cases].any(axis=1))))
         if not self._contested(cases):
             return {"answered": answered}
         errors, noise = [], []

@@ -138,4 +138,4 @@ class Study:
         return self._scorable(self._examples.images)
 
     def _scorable(self, images: Integers) -> Mask:
-        return self.holds.any(axis=1)[self.labelling.classes[images]]
+        return np.take(self.holds.any(axis=1), self.labelling.classes[images])

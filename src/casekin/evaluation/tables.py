@@ -52,7 +52,7 @@ def by_label(methods: Methods, k: int) -> Table:
     return Table(
         "labels",
         "Each label",
-        "Each label against all the others.",
+        "Each label against all the others. Chance is that of precision; for AUC it is 0.5.",
         ["method", "label", "patients", *_headings(k, measures)],
         [
             [name, label, subset.patients, *_cells(subset.scores, k, measures)]
@@ -82,7 +82,8 @@ def by_group(groups: Mapping[str, Methods], by: str, k: int) -> Table:
     return Table(
         "groups",
         f"Each {by} by itself",
-        "Each group is learned from and searched as if the index held nothing else.",
+        "Each group is learned from and searched as if the index held nothing else. Chance "
+        "is that of precision.",
         [by, "method", "patients", *_headings(k, measures)],
         [
             [group, name, method.patients, *_cells(method.scores, k, measures)]
