@@ -26,7 +26,7 @@ def small_jpegs(count, side=128):
     folder = SCRATCH / f"jpegs-{side}-{count}"
     table = folder / "labels.csv"
     if not table.exists():
-        random, rows = np.random.default_rng(count), []
+        random, rows = np.random.default_rng([count, side]), []
         picks = np.sort(np.resize(random.permutation(len(originals())), count))
         for number, pick in enumerate(picks):
             path, name, label = originals()[pick]
@@ -61,7 +61,9 @@ def ct_series(count=4, slices=100):
     for number in range(count):
         if not (folder / f"s{number}" / "001.dcm").exists():
             chosen = enumerate(paths[number * slices :][:slices])
-            volume = [(_deepened(path, (512, 512), seed) / 2).astype(np.int16) for seed, path in chosen]
+            volume = [
+                (_deepened(path, (512, 512), seed) / 2).astype(np.int16) for seed, path in chosen
+            ]
             scale = {"RescaleSlope": 1, "RescaleIntercept": -1024}
             series(folder / f"s{number}", volume, PatientID=f"c{number}", **scale)
     return folder

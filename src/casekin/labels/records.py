@@ -69,7 +69,7 @@ class Annotation:
     columns: Mapping[str, str]
     """All that is known of a file, with "label" and "patient". "|" joins several values."""
     unsure: tuple[str, ...] = ()
-    """Findings marked uncertain, which learning ignores for this file."""
+    """Findings marked uncertain, which calibration and scores leave out for this file."""
     companion: bool = False
     """A table names the file only as a crop or a mask, so it is no case."""
     matched: bool = False

@@ -1,0 +1,74 @@
+"""Indexing from files with each method, beside a script, and how its costs grow."""
+
+import shutil
+import sys
+
+import casekin
+from benchmarks import inputs, scripts
+from benchmarks.commands import CASEKIN, SCRIPT, best, run
+from benchmarks.measure import SCRATCH, Row, side_by_side
+
+INDEX = SCRATCH / "indexing"
+PEERS = {"deep": "PyTorch script", "fmir": "Faiss script", "frar": "scikit-image script"}
+
+
+def afresh(*arguments):
+    shutil.rmtree(INDEX, ignore_errors=True)
+    return run(*CASEKIN, "index", "--index", INDEX, *arguments)
+
+
+def rows():
+    folder, table = inputs.small_jpegs(1000, side=384)
+    afresh(inputs.small_jpegs(1000)[0], "--methods", "deep,fmir,frar")  # compile and build
+    kinds = {
+        "1,000 labelled JPEGs of 384 px": (folder, "--labels", table),
+        "100 DICOM mammograms of 14 megapixels": (inputs.mammograms(100),),
+        "400 CT slices": (inputs.ct_series(),),
+    }
+    for method, peer in PEERS.items():
+        for kind, arguments in kinds.items():
+            ours = afresh(*arguments, "--methods", method)
+            theirs = run(*SCRIPT, method, arguments[0], SCRATCH / "peer.faiss")
+            name = f"`index`, {method}, {kind}"
+            yield Row(name, ours.seconds, theirs.seconds, peer, target=2)
+            if method == "deep":
+                yield Row(f"{name}: memory", ours.megabytes, 1500, "the limit", "MB", 1)
+    yield in_python(folder)
+    yield from growth()
+    ours, theirs = (
+        best(*CASEKIN, "--help", rounds=9),
+        best(sys.executable, "-c", "import numpy", rounds=9),
+    )
+    yield Row("`--help`", ours.seconds, theirs.seconds, "`import numpy`", target=0.5)
+
+
+def in_python(folder):
+    from benchmarks.torch_peer import load_model
+
+    model, paths = load_model(), sorted(folder.rglob("*.jpg"))
+
+    def ours():
+        shutil.rmtree(INDEX, ignore_errors=True)
+        casekin.Index(INDEX, progress=False).add(folder)
+
+    times = side_by_side(ours, lambda: scripts.deep(paths, model), rounds=2)
+    return Row("`Index.add`, deep, 1,000 JPEGs, libraries loaded", *times, PEERS["deep"], target=2)
+
+
+def growth():
+    """With the published methods, on crops of 128 px."""
+    costs = {}
+    for count in (10_000, 100_000):
+        folder, table = inputs.small_jpegs(count)
+        costs[count] = afresh(folder, "--labels", table, "--methods", "fmir,frar")
+    small, large = costs.values()
+    name, baseline = "`index`, fmir and frar, 100,000 labelled JPEGs", "the same at 10,000"
+    yield Row(name, large.seconds / 100, small.seconds / 10, baseline, "ms an image", 1 / 1.3)
+    yield Row(f"{name}: memory", large.megabytes, small.megabytes, baseline, "MB", 1 / 1.3)
+    again = run(*CASEKIN, "index", "--index", INDEX)
+    yield Row(f"{name}, nothing changed", again.seconds, 10, "the limit", target=1)
+
+
+if __name__ == "__main__":
+    for row in rows():
+        print(row, flush=True)

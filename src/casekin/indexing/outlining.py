@@ -1,0 +1,162 @@
+"""Gathering a run's outlines from the user's tables and folders of masks."""
+
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from casekin.arrays import Arrays, Mask
+from casekin.errors import CasekinError
+from casekin.indexing.masks import masks_in, match_masks, read_mask
+from casekin.indexing.settings import Settings
+from casekin.indexing.shapes import Shape, read_shapes
+from casekin.labels import match_paths, read_table
+from casekin.labels.names import some
+from casekin.methods.deep import Deep
+from casekin.regions.outlines import ROLE, Lesion, Outlines
+from casekin.sources.protocol import Entry
+from casekin.store.bundles import pack_json, unpack_json
+from casekin.store.reader import Reader
+from casekin.store.records import Record
+
+_PROBLEMS_SHOWN = 5
+
+
+def check_outlines(settings: Settings, given: Sequence[str]) -> None:
+    """Find a user's mistakes before anything is changed."""
+    if not given:
+        return
+    if Deep.name not in settings.methods:
+        raise CasekinError("--outlines is for deep, which this index lacks. Add --methods deep.")
+    Deep(**settings.methods[Deep.name]).require_tokens("--outlines")
+    for path in given:
+        if not Path(path).is_dir():
+            read_shapes(read_table(path))
+        elif not masks_in(path):
+            raise CasekinError(f"--outlines {path} holds no masks. Name their folder, or a table.")
+
+
+def stored_outlines(reader: Reader) -> Arrays:
+    """The bundle of the current generation. Empty if it has none."""
+    state = reader.manifest().methods.get(Deep.name)
+    return reader.bundle(state.bundles[ROLE]) if state and ROLE in state.bundles else {}
+
+
+def outline_notes(reader: Reader) -> list[str]:
+    stored = stored_outlines(reader)
+    return unpack_json(stored["notes"]) if stored else []
+
+
+@dataclass
+class Outlining:
+    """Making one matches rows and masks to images. Only `gather` opens the masks."""
+
+    reader: Reader
+    covered: Mask
+    _shapes: list[tuple[Shape, list[Record]]] = field(default_factory=list)
+    _masks: list[tuple[Entry, list[Record]]] = field(default_factory=list)
+    _notes: list[str] = field(default_factory=list)
+    _keeps_old: bool = False
+
+    def add(self, places: Sequence[str]) -> None:
+        files = self.reader.paths_of(self.covered)
+        paths = list(files)
+
+        def records(position: int) -> list[Record]:
+            return self.reader.frames_in(files[paths[position]], paths[position])
+
+        for place in places:
+            try:
+                add = self._add_masks if Path(place).is_dir() else self._add_table
+                if strays := add(place, paths, records):
+                    self._notes.append(
+                        f"Outlines without an indexed image ({len(strays):,}): {some(strays, 3)}"
+                    )
+            except CasekinError as error:
+                self._keeps_old = True
+                if os.path.lexists(place):
+                    self._notes.append(f"{error} Its earlier outlines, if any, are kept.")
+
+    @property
+    def basis(self) -> list[Any]:
+        """All that `gather` depends on."""
+        shapes = [[*vars(shape).values(), [r.id for r in its]] for shape, its in self._shapes]
+        masks = [[m.path, m.size, m.modified, [r.id for r in its]] for m, its in self._masks]
+        return [shapes, masks, self._notes, self._keeps_old and self.covered]
+
+    def gather(self) -> Arrays:
+        lesions: list[Lesion] = []
+        clear: list[int] = []
+        problems: list[str] = []
+        for shape, records in self._shapes:
+            try:
+                lesions += _placed(shape, records)
+            except CasekinError as error:
+                problems.append(f"An outline of {shape.cell} is left out: {error}.")
+        for mask, records in self._masks:
+            try:
+                found, empty = read_mask(mask.path, records)
+            except CasekinError as error:
+                problems.append(
+                    f"The mask {mask.path} is left out: {getattr(error, 'reason', error)}."
+                )
+            else:
+                lesions += found
+                clear += empty
+        if self._keeps_old and (stored := stored_outlines(self.reader)):
+            old, renewed = Outlines.from_arrays(stored), [*clear, *(one.image for one in lesions)]
+            kept = np.setdiff1d(old.images[self.covered[old.images]], renewed)
+            lesions += [lesion for image in kept for lesion in old.lesions_in(image)]
+            clear += old.clear[self.covered[old.clear]].tolist()
+
+        outlines = Outlines.of(lesions, clear)
+        if (more := len(problems) - _PROBLEMS_SHOWN) > 0:
+            problems[_PROBLEMS_SHOWN:] = [f"More outlines are left out: {more:,}."]
+        count = f"Outlined lesions: {len(lesions):,}, in images: {len(set(outlines.images)):,}."
+        return {**outlines.arrays(), "notes": pack_json([count, *self._notes, *problems])}
+
+    def _add_table(
+        self, path: str, paths: Sequence[str], records: Callable[[int], list[Record]]
+    ) -> list[str]:
+        table = read_table(path)
+        shapes = read_shapes(table)
+        found = match_paths([shape.cell for shape in shapes], table.folder, paths)
+        pairs = list(zip(shapes, found, strict=True))
+        self._shapes += [(shape, records(at)) for shape, at in pairs if at is not None]
+        return [shape.cell for shape, at in pairs if at is None]
+
+    def _add_masks(
+        self, folder: str, paths: Sequence[str], records: Callable[[int], list[Record]]
+    ) -> list[str]:
+        indexed = set(paths)
+        masks = [mask for mask in masks_in(folder) if mask.path not in indexed]
+        if not masks:
+            raise CasekinError(f"{folder} holds no masks.")
+        pairs = list(zip(masks, match_masks(masks, folder, paths), strict=True))
+        self._masks += [(mask, records(at)) for mask, at in pairs if at is not None]
+        return [Path(mask.path).name for mask, at in pairs if at is None]
+
+
+def _placed(shape: Shape, records: Sequence[Record]) -> list[Lesion]:
+    """Nothing, if its frame is one that --max-frames leaves out."""
+    first = records[0]
+    if shape.frame is None and first.frames > 1:
+        raise CasekinError(f"the file has {first.frames} frames; name one in a column 'frame'")
+    number = shape.frame or 0
+    if number not in range(first.frames):
+        raise CasekinError(f"there is no frame {number:g}; the last is {first.frames - 1}")
+    lesions = []
+    for record in records:
+        if record.frame == number:
+            lesion = shape.lesion_in(record)
+            if not lesion:
+                whole = record.crop[2:] == (record.width, record.height)
+                raise CasekinError(
+                    f"it lies outside the {'' if whole else 'searched part of the '}"
+                    f"{record.width} x {record.height} image"
+                )
+            lesions.append(lesion)
+    return lesions
