@@ -19,8 +19,8 @@ class Service:
         self.pictures = Pictures(index)
         cores = min(8, max(2, os.cpu_count() or 1))
         self.searches, self.decoding = Lane(cores), Lane(cores)
-        self.slow_searches, self.maps = Lane(1), Lane(1)
-        self.reports, self.plotting = Lane(2), Lane(1)
+        self.large_searches, self.compressing = Lane(1), Lane(1)
+        self.maps, self.reports, self.drawing = Lane(1), Lane(2), Lane(1)
 
     def records(self, ids: list[int]) -> list[Record]:
         if not ids:

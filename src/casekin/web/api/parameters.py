@@ -6,6 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from casekin.box import Box
 from casekin.errors import CasekinError
+from casekin.methods import NCD
 from casekin.querying.options import Marks
 from casekin.querying.query import Query, as_query
 from casekin.results import Result
@@ -70,9 +71,11 @@ class Options(Parameters):
     positive: str | None = Field(None, description="The label that must not be missed.")
 
     def lane(self, service: Service, query: Query) -> Lane:
+        if self.method == NCD:
+            return service.compressing
         frames = 1 if self.frame is not None else sum(image.frames for image in query.images)
-        slow = self.method == "ncd" or self.k > _QUICK_RESULTS or frames > 1
-        return service.slow_searches if slow else service.searches
+        large = self.k > _QUICK_RESULTS or frames > 1 or self.areas or self.region
+        return service.large_searches if large else service.searches
 
     def search(self, service: Service, query: Query) -> Result:
         choices: Any = self.model_dump(include=set(Options.model_fields) - {"like", "unlike"})

@@ -56,7 +56,7 @@ async def evaluation_report(
 ) -> HTMLResponse:
     """The page that `casekin evaluate --report` writes. It names no file and no patient."""
     found = await _once(service, service.index.evaluate, wanted)
-    page = await service.plotting.once(await _key(service, wanted), found.report)
+    page = await service.drawing.once(await _key(service, wanted), found.report)
     policy = {"Content-Security-Policy": _REPORT_POLICY}
     return HTMLResponse(page.encode(errors="backslashreplace"), headers=policy)
 

@@ -51,5 +51,5 @@ async def search_as_csv(service: Served, asked: Annotated[Export, Query()]) -> R
 async def search_as_sheet(service: Served, asked: Annotated[Export, Query()]) -> Response:
     """The query beside its matches, as `casekin search --sheet` draws it."""
     result = await asked.result(service)
-    sheet = await service.slow_searches.run(lambda: png(result.sheet(identify=asked.identify)))
+    sheet = await service.drawing.run(lambda: png(result.sheet(identify=asked.identify)))
     return download(sheet, "image/png", "similar-cases.png")

@@ -10,6 +10,7 @@ import { load, loading, notes } from "../parts/states.js";
 
 const SHOWN_AT_A_TIME = 14;
 const IMAGES_IN_A_GROUP = 6;
+const NO_SPLIT = "choose the train and test column above";
 const ORIGINS = {
   acquisition: "A shortcut: it records how the image was taken.",
   other: "A risk factor or a shortcut.",
@@ -45,7 +46,11 @@ const CHECKS = {
         "li",
         { class: "group" },
         h("h3", {}, finding ? `${column}, for ${finding}` : column),
-        h("p", {}, `${sentence(measure)} ${score.toFixed(2)}, where chance is ${chance.toFixed(2)}.`),
+        h(
+          "p",
+          {},
+          `${sentence(measure)} ${score.toFixed(2)}, where chance is ${chance.toFixed(2)}.`,
+        ),
         h("p", {}, ORIGINS[origin]),
       ),
   },
@@ -63,13 +68,18 @@ const CHECKS = {
   outliers: {
     title: "Outliers",
     about: "Far from every other patient's images.",
-    show: ({ image, times_usual }) => entryCard(image, `${times_usual.toFixed(1)}× the usual distance`),
+    show: ({ image, times_usual }) =>
+      entryCard(image, `${times_usual.toFixed(1)}× the usual distance`),
   },
 };
 
 export function auditPage() {
   const [controls, body] = [h("div", { class: "row end" }), h("div", { class: "scrolling audit" })];
-  const about = h("p", {}, "What may be wrong with the collection. Click an image to search with it.");
+  const about = h(
+    "p",
+    {},
+    "What may be wrong with the collection. Click an image to search with it.",
+  );
   const header = h("header", {}, h("h1", {}, "Audit"), about, controls);
 
   function update(params, signal) {
@@ -77,16 +87,25 @@ export function auditPage() {
     fill(controls, choice("Train and test column", "split", [["", usual], ...columns()]));
     const waiting = loading("Auditing…", "It carries on if you go to another page.");
     return load(body, waiting, signal, async () => {
-      const audit = await get("audit", [...params].filter(([name]) => name === "split"), signal);
+      const audit = await get(
+        "audit",
+        [...params].filter(([name]) => name === "split"),
+        signal,
+      );
       const checks = Object.entries(CHECKS).map(([name, check]) => ({
         ...check,
         found: audit[name],
-        unchecked: audit.unchecked[name],
+        unchecked: name === "leaks" && !audit.split_column ? NO_SPLIT : audit.unchecked[name],
       }));
       const sections = checks.map((check) => check.found.length > 0 && section(check));
       const tiles = checks.map((check, place) => tile(check, sections[place]));
       const scope = `${count(audit.images, "image")}, judged with ${audit.method}.`;
-      return [h("div", { class: "tiles" }, tiles), notes(audit.notes), sections, h("p", { class: "footnote" }, scope)];
+      return [
+        h("div", { class: "tiles" }, tiles),
+        notes(audit.notes),
+        sections,
+        h("p", { class: "footnote" }, scope),
+      ];
     });
   }
 
@@ -117,7 +136,9 @@ function section({ title, about, show, found }) {
 }
 
 function entryCard({ id, path, label, patient, split }, remark) {
-  const known = Object.entries({ split, patient, file: fileName(path) }).filter(([, value]) => value);
+  const known = Object.entries({ split, patient, file: fileName(path) }).filter(
+    ([, value]) => value,
+  );
   const columns = Object.fromEntries(known);
   return caseCard({ id, path, label, columns }, remark && h("span", { class: "remark" }, remark));
 }
@@ -126,5 +147,11 @@ function group(title, images, fault) {
   const cards = images.slice(0, IMAGES_IN_A_GROUP).map((image) => entryCard(image));
   const rest = images.length - cards.length;
   const heading = h("h3", {}, title, fault && h("span", { class: "remark" }, ` · ${fault}`));
-  return h("li", { class: "group" }, heading, grid(cards, "loose"), rest > 0 && h("p", {}, `and ${number(rest)} more`));
+  return h(
+    "li",
+    { class: "group" },
+    heading,
+    grid(cards, "loose"),
+    rest > 0 && h("p", {}, `and ${number(rest)} more`),
+  );
 }

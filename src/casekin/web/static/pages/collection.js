@@ -23,7 +23,10 @@ export function collectionPage() {
   async function update(params, signal) {
     const filters = params.getAll("show");
     const page = Math.max(1, Number.parseInt(params.get("page"), 10) || 1);
-    const wanted = [["offset", (page - 1) * PAGE_LENGTH], ["limit", PAGE_LENGTH]];
+    const wanted = [
+      ["offset", (page - 1) * PAGE_LENGTH],
+      ["limit", PAGE_LENGTH],
+    ];
     const found = await get("cases", [...wanted, ...filters.map((one) => ["where", one])], signal);
     const offered = Object.entries(collection.info.labels).slice(0, LABELS_OFFERED);
     const onButtons = offered.map(([label]) => `label=${label}`);
@@ -35,7 +38,10 @@ export function collectionPage() {
     );
     fill(pager, paging(page, Math.max(1, Math.ceil(found.total / PAGE_LENGTH))));
     const cards = found.cases.map((record) => caseCard(record));
-    fill(cases, cards.length ? grid(cards) : empty("No case here", "Try fewer filters, or an earlier page."));
+    fill(
+      cases,
+      cards.length ? grid(cards) : empty("No case here", "Try fewer filters, or an earlier page."),
+    );
     cases.scrollTop = 0;
   }
 
@@ -46,7 +52,12 @@ function labelButton(label, total, filters) {
   const filter = `label=${label}`;
   const state = { "aria-pressed": String(filters.includes(filter)), "data-key": filter };
   const onclick = () => toggleFilter("show", filter);
-  return h("button", { class: "pill", ...state, onclick }, labelTag(label), h("small", {}, number(total)));
+  return h(
+    "button",
+    { class: "pill", ...state, onclick },
+    labelTag(label),
+    h("small", {}, number(total)),
+  );
 }
 
 function paging(page, last) {

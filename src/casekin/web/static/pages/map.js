@@ -52,40 +52,64 @@ function drawn({ cases, points, colours }, places) {
     const d = SHAPES[Math.max(0, values.indexOf(value)) % SHAPES.length];
     return svg("path", { d, transform, fill: value ? colourOf(value, colours) : "#4a5568" });
   };
-  const preview = h("div", { class: "preview" }, h("p", {}, "Point at a case to see it. Click to search with it."));
+  const preview = h(
+    "div",
+    { class: "preview" },
+    h("p", {}, "Point at a case to see it. Click to search with it."),
+  );
   const dots = points.map(({ image, at, value }) => {
-    const onpointerenter = () => fill(preview, thumb(image), h("p", {}, findings(value).join(", ")));
+    const onpointerenter = () =>
+      fill(preview, thumb(image), h("p", {}, findings(value).join(", ")));
     const dot = symbol(findings(value)[0], `${translation(at)} scale(${radius})`);
     return svg("a", { href: searchLink({ image }), tabindex: -1, onpointerenter }, dot);
   });
   const top = SIDE * Math.min(...points.map(({ at }) => at[1]));
   const viewBox = [-MARGIN, top - MARGIN, SIDE + 2 * MARGIN, SIDE - 2 * top + 2 * MARGIN].join(" ");
   const frame = { class: "plot", viewBox, role: "img" };
-  const plot = svg("svg", { ...frame, "aria-label": `A map of ${count(points.length, "case")}` }, dots);
+  const plot = svg(
+    "svg",
+    { ...frame, "aria-label": `A map of ${count(points.length, "case")}` },
+    dots,
+  );
   if (places.matches) plot.append(searchMarks(places, radius));
 
   let singled = null;
   function single(value) {
     singled = singled === value ? null : value;
     points.forEach((point, place) => {
-      dots[place].classList.toggle("faint", singled !== null && !findings(point.value).includes(singled));
+      dots[place].classList.toggle(
+        "faint",
+        singled !== null && !findings(point.value).includes(singled),
+      );
     });
     fill(legend, entries());
   }
   const entries = () =>
-    values.slice(0, VALUES_LISTED).map((value) =>
-      h(
-        "button",
-        { "aria-pressed": String(singled === value), "data-key": value, onclick: () => single(value) },
-        svg("svg", { class: "swatch", viewBox: "-1.5 -1.5 3 3" }, symbol(value)),
-        h("span", {}, value),
-        h("small", {}, number(points.filter((point) => findings(point.value).includes(value)).length)),
-      ),
-    );
+    values
+      .slice(0, VALUES_LISTED)
+      .map((value) =>
+        h(
+          "button",
+          {
+            "aria-pressed": String(singled === value),
+            "data-key": value,
+            onclick: () => single(value),
+          },
+          svg("svg", { class: "swatch", viewBox: "-1.5 -1.5 3 3" }, symbol(value)),
+          h("span", {}, value),
+          h(
+            "small",
+            {},
+            number(points.filter((point) => findings(point.value).includes(value)).length),
+          ),
+        ),
+      );
   const legend = h("div", { class: "values", role: "group", "aria-label": "Legend" }, entries());
   const remarks = [
-    values.length > VALUES_LISTED && `${count(values.length - VALUES_LISTED, "more value")} are not listed.`,
-    points.length < cases && `This is a sample of ${number(points.length)} of ${count(cases, "case")}.`,
+    values.length > VALUES_LISTED &&
+      `${count(values.length - VALUES_LISTED, "more value")} are not listed.`,
+    points.length < cases &&
+      `This is a sample of ${number(points.length)} of ${count(cases, "case")}.`,
     places.matches && "The cross is the query, and the rings are its matches.",
   ];
   const footnotes = remarks.filter(Boolean).map((text) => h("p", { class: "footnote" }, text));

@@ -63,14 +63,23 @@ export function searchPage() {
       const { result, words } = presented;
       const place = shown.stack.placeOf(result.frame);
       Object.assign(shown, { searchKey: String(asked), presented });
-      fill(outcome, answerPanel(presented), notes(otherNotes(presented)), lesions(presented), matches(presented));
+      fill(
+        outcome,
+        answerPanel(presented),
+        notes(otherNotes(presented)),
+        lesions(presented),
+        matches(presented),
+      );
       fill(legend, words.marks.join(" "));
       fill(spoken, `${count(result.results.length, "case")} listed. ${words.headline}`);
       viewer.mark(place, queryMarks(presented));
       if (result.frame !== before?.frame || result.areas) viewer.goTo(place);
     } catch (error) {
       if (signal.aborted) throw error;
-      fill(outcome, failure(error, () => showResult(signal)));
+      fill(
+        outcome,
+        failure(error, () => showResult(signal)),
+      );
       fill(legend);
       viewer.mark(null);
     }
@@ -96,7 +105,8 @@ export function searchPage() {
   return { element, update, onShortcut };
 }
 
-const otherNotes = ({ result, words }) => result.notes.filter((note) => !words.marks.includes(note));
+const otherNotes = ({ result, words }) =>
+  result.notes.filter((note) => !words.marks.includes(note));
 
 function matches({ result, words, crops }) {
   if (!result.results.length) return empty("No case is listed", "Try fewer filters.");

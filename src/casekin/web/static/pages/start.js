@@ -32,7 +32,12 @@ export function startPage() {
       {},
       h("h2", {}, "Or start from the collection"),
       h("p", {}, `${count(cases, "case")} of ${count(patients, "patient")}`),
-      h("a", { class: "button quiet end", href: link({}, "collection") }, "Browse all", icon("next")),
+      h(
+        "a",
+        { class: "button quiet end", href: link({}, "collection") },
+        "Browse all",
+        icon("next"),
+      ),
     ),
     examples,
     notes(remarks),
@@ -42,7 +47,9 @@ export function startPage() {
   async function update(_, signal) {
     const length = Math.min(EXAMPLES, cases);
     const offsets = Array.from({ length }, (_, place) => Math.floor((place * cases) / length));
-    const pages = await Promise.all(offsets.map((offset) => get("cases", { offset, limit: 1 }, signal)));
+    const pages = await Promise.all(
+      offsets.map((offset) => get("cases", { offset, limit: 1 }, signal)),
+    );
     fill(examples, grid(pages.flatMap((page) => page.cases).map((record) => caseCard(record))));
   }
 

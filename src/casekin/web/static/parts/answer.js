@@ -32,7 +32,11 @@ function bars({ probabilities, base_rates }) {
   // Every label that has a real chance is shown, however many those are.
   const shown = all.filter(([, probability], place) => place < BARS_SHOWN || probability >= 0.1);
   const rows = shown.map(([label, probability]) => {
-    const style = { "--colour": colourOf(label), "--share": probability, "--usual": base_rates[label] };
+    const style = {
+      "--colour": colourOf(label),
+      "--share": probability,
+      "--usual": base_rates[label],
+    };
     const usual = `${percent(base_rates[label])} of the collection`;
     return h(
       "li",

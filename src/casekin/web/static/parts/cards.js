@@ -38,7 +38,12 @@ function surroundings([x, y, width, height], crop) {
   if (side >= Math.min(crop[2], crop[3])) return crop;
   const within = (middle, start, length) =>
     Math.min(Math.max(middle - side / 2, start), start + length - side);
-  return [within(x + width / 2, crop[0], crop[2]), within(y + height / 2, crop[1], crop[3]), side, side];
+  return [
+    within(x + width / 2, crop[0], crop[2]),
+    within(y + height / 2, crop[1], crop[3]),
+    side,
+    side,
+  ];
 }
 
 function summary({ path, columns }) {
@@ -51,7 +56,13 @@ function summary({ path, columns }) {
 /** An indexed image, which starts a search when it is clicked. */
 export function caseCard({ id, path, columns, label = columns.label }, ...remarks) {
   const target = { href: searchLink({ image: id }), title: `Search with ${fileName(path)}` };
-  const caption = h("span", { class: "caption" }, labelTag(label), summary({ path, columns }), remarks);
+  const caption = h(
+    "span",
+    { class: "caption" },
+    labelTag(label),
+    summary({ path, columns }),
+    remarks,
+  );
   return h("li", { class: "card" }, h("a", target, thumb(id), caption));
 }
 
@@ -63,7 +74,12 @@ export function matchCard(match, crop, { rank, closeUp } = {}) {
   const boxed = match.box && match.box.join() !== crop.join();
   const view = boxed && closeUp ? surroundings(match.box, crop) : crop;
   // Apart from the label, or it would be read as that label's probability.
-  const similarity = h("span", { class: "badge likeness" }, h("b", {}, percent(match.similarity)), " similar");
+  const similarity = h(
+    "span",
+    { class: "badge likeness" },
+    "similarity ",
+    h("b", {}, percent(match.similarity)),
+  );
   const face = h(
     "a",
     { href: link({ compare: keyOf(match) }), "data-key": `open-${keyOf(match)}` },

@@ -13,7 +13,8 @@ const setFilters = (name, filters) => go({ [name]: [...new Set(filters)], page: 
 
 /** The columns, with the likeliest to be wanted first. */
 export function columns() {
-  const place = (column) => (column === "label" ? -1 : /^(path|patient)$|_uid$/.test(column) ? 1 : 0);
+  const place = (column) =>
+    column === "label" ? -1 : /^(path|patient)$|_uid$/.test(column) ? 1 : 0;
   return collection.info.columns.toSorted((a, b) => place(a) - place(b));
 }
 
@@ -32,9 +33,17 @@ export function filterChips(name) {
 
 export function filterMenu(name) {
   const option = (value, text = value) => h("option", { value }, text);
-  const column = h("select", { "aria-label": "Column" }, columns().map((one) => option(one)));
+  const column = h(
+    "select",
+    { "aria-label": "Column" },
+    columns().map((one) => option(one)),
+  );
   const sign = h("select", { "aria-label": "Test" }, option("=", "is"), option("!=", "is not"));
-  const part = h("input", { type: "search", placeholder: "Find a value", "aria-label": "Find a value" });
+  const part = h("input", {
+    type: "search",
+    placeholder: "Find a value",
+    "aria-label": "Find a value",
+  });
   const list = h("div", { class: "values" });
   const element = menu("filter", "Filter", h("div", { class: "row" }, column, sign), part, list);
   let listing = new AbortController();
@@ -54,7 +63,9 @@ export function filterMenu(name) {
     load(list, null, signal, async () => {
       const found = await get("values", { column: column.value, containing: part.value }, signal);
       const more = found.total - found.values.length;
-      const rest = more ? `${number(more)} more. Type to find one.` : !found.total && "No such value.";
+      const rest = more
+        ? `${number(more)} more. Type to find one.`
+        : !found.total && "No such value.";
       return [found.values.map(valueButton), rest && h("p", {}, rest)];
     });
   }

@@ -26,5 +26,9 @@ const PATHS = {
 export function icon(name) {
   const path =
     name === "unlike" ? { d: PATHS.like, transform: "rotate(180 12 12)" } : { d: PATHS[name] };
-  return svg("svg", { class: "icon", viewBox: "0 0 24 24", "aria-hidden": "true" }, svg("path", path));
+  return svg(
+    "svg",
+    { class: "icon", viewBox: "0 0 24 24", "aria-hidden": "true" },
+    svg("path", path),
+  );
 }

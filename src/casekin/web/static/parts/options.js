@@ -15,7 +15,7 @@ const METHODS = {
   deep: "deep (neural)",
   fmir: "fmir (textures)",
   frar: "frar (features)",
-  ncd: "ncd (compression)",
+  ncd: "ncd (codes)",
 };
 
 export const methodInUse = () => current().params.get("method") ?? collection.methods[0];
@@ -55,7 +55,12 @@ const distances = () => collection.distances.map((name, place) => [place ? name 
 
 function patientField(params) {
   const onchange = (event) => go({ patient: event.target.value.trim() });
-  const input = h("input", { type: "text", "data-key": "patient", value: params.get("patient"), onchange });
+  const input = h("input", {
+    type: "text",
+    "data-key": "patient",
+    value: params.get("patient"),
+    onchange,
+  });
   const hint = h("small", {}, "If the file does not say. Their other images are left out.");
   return h("label", { class: "stacked" }, "The query's patient ID", input, hint);
 }
@@ -85,7 +90,8 @@ function markChips() {
         chip([thumb(id), icon(kind)], `Take back this ${kind}`, () => toggleMark(kind, id), kind),
       ),
       h("button", { class: "quiet", "data-key": "undo", onclick: undoMark }, icon("undo"), "Undo"),
-      made.length > 1 && h("button", { class: "quiet", onclick: () => setMarks([]) }, "Clear marks"),
+      made.length > 1 &&
+        h("button", { class: "quiet", onclick: () => setMarks([]) }, "Clear marks"),
     ]
   );
 }

@@ -48,7 +48,11 @@ export async function load(place, waiting, signal, work) {
     const content = await work();
     if (!signal.aborted) fill(place, content);
   } catch (error) {
-    if (!signal.aborted) fill(place, failure(error, () => load(place, waiting, signal, work)));
+    if (!signal.aborted)
+      fill(
+        place,
+        failure(error, () => load(place, waiting, signal, work)),
+      );
   }
 }
 

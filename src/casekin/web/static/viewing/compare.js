@@ -75,7 +75,12 @@ export function comparison() {
     fill(steps, stepper("previous", "Previous match", -1), stepper("next", "Next match", 1));
     const onward = { class: "button primary", href: searchLink({ image: match.id }) };
     fill(actions, markButtons(match), h("a", onward, icon("search"), "Search from this case"));
-    const similarity = h("span", { class: "similarity" }, "Similarity ", h("b", {}, percent(match.similarity)));
+    const similarity = h(
+      "span",
+      { class: "similarity" },
+      "Similarity ",
+      h("b", {}, percent(match.similarity)),
+    );
     fill(leftHeading, heading("Query", query));
     fill(rightHeading, heading(title, stack, similarity));
     if (!element.open) {

@@ -1,6 +1,9 @@
 // Mouse, touch and keys on a viewer's picture.
 
+import { clamp } from "./stage.js";
+
 const SHORTEST_DRAG = 6;
+const SCROLL_A_SLICE = 30;
 const KEY_STEP = 30;
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 
@@ -12,9 +15,11 @@ export function listenForGestures(viewer) {
   const gap = ([x, y], [otherX, otherY]) => Math.hypot(x - otherX, y - otherY);
   let tool;
   let start;
+  let scrolled = 0;
 
   canvas.addEventListener("pointerdown", (event) => {
     if (!stage.picture) return;
+    viewer.hint.remove();
     canvas.setPointerCapture(event.pointerId);
     pointers.set(event.pointerId, (start = pointOf(event)));
     const panning = pointers.size > 1 || event.button === 1 || event.shiftKey;
@@ -49,11 +54,20 @@ export function listenForGestures(viewer) {
   canvas.addEventListener("dblclick", () => viewer.reset());
   canvas.addEventListener("wheel", (event) => {
     event.preventDefault();
-    stage.zoom(Math.exp(-event.deltaY / (event.ctrlKey ? 100 : 500)), pointOf(event));
+    if (viewer.stack?.slices.length > 1 && !event.ctrlKey) {
+      // As in a PACS viewer. A touchpad sends many small steps, which add up to a slice.
+      scrolled += event.deltaY;
+      if (Math.abs(scrolled) < SCROLL_A_SLICE) return;
+      viewer.goTo(viewer.place + Math.sign(scrolled));
+      scrolled = 0;
+    } else {
+      stage.zoom(Math.exp(-clamp(event.deltaY, -40, 40) / 200), pointOf(event));
+    }
   });
 
   canvas.addEventListener("keydown", (event) => {
-    const action = stage.picture && !event.ctrlKey && !event.metaKey && !event.altKey && keyAction(event.key);
+    const action =
+      stage.picture && !event.ctrlKey && !event.metaKey && !event.altKey && keyAction(event.key);
     if (!action) return;
     event.preventDefault();
     action();
@@ -62,7 +76,8 @@ export function listenForGestures(viewer) {
   function keyAction(key) {
     if (key in ARROWS) {
       const [right, down] = ARROWS[key].map((sign) => sign * KEY_STEP);
-      return () => (viewer.tool === "window" ? stage.window(right, down) : stage.pan(-right, -down));
+      return () =>
+        viewer.tool === "window" ? stage.window(right, down) : stage.pan(-right, -down);
     }
     const share = (part) => stage.middle.map((half) => half * part);
     return {

@@ -16,8 +16,18 @@ export function heading(role, { name, path, columns, viewerUrl }, ...extras) {
       { class: "row" },
       h("h2", {}, role),
       h("span", { class: "name", title: path }, name),
-      columns.label && h("span", { class: "labels", title: "Its label in the collection" }, labelTag(columns.label)),
-      h("div", { class: "row end" }, viewerUrl && h("a", outside, icon("outside"), "Open in viewer"), extras),
+      columns.label &&
+        h(
+          "span",
+          { class: "labels", title: "Its label in the collection" },
+          labelTag(columns.label),
+        ),
+      h(
+        "div",
+        { class: "row end" },
+        viewerUrl && h("a", outside, icon("outside"), "Open in viewer"),
+        extras,
+      ),
     ),
     h("dl", { class: "facts", tabindex: pairs.length > 6 && 0 }, pairs),
   ];

@@ -82,7 +82,13 @@ export class Stage {
     const [across, down] = this.middle;
     const scale = this.view.zoom * Math.min((2 * across) / columns, (2 * down) / rows);
     const [width, height] = [columns * scale, rows * scale];
-    return { left: across - this.view.x * width, top: down - this.view.y * height, width, height, scale };
+    return {
+      left: across - this.view.x * width,
+      top: down - this.view.y * height,
+      width,
+      height,
+      scale,
+    };
   }
 
   #draw() {
@@ -113,7 +119,8 @@ export class Stage {
     const pixels = pen.getImageData(0, 0, this.canvas.width, this.canvas.height);
     const { data } = pixels;
     for (let place = 0; place < data.length; place += 4) {
-      for (let channel = place; channel < place + 3; channel++) data[channel] = table[data[channel]];
+      for (let channel = place; channel < place + 3; channel++)
+        data[channel] = table[data[channel]];
     }
     pen.putImageData(pixels, 0, 0);
   }
@@ -124,7 +131,10 @@ export class Stage {
     const [width, height] = box.slice(2).map((side) => Math.max(side * scale + 3, SMALLEST_MARK));
     const x = left + (box[0] + box[2] / 2 - this.picture.crop[0]) * scale - width / 2;
     const y = top + (box[1] + box[3] / 2 - this.picture.crop[1]) * scale - height / 2;
-    for (const [strokeStyle, lineWidth] of [["#000a", 4], [colour, 2]]) {
+    for (const [strokeStyle, lineWidth] of [
+      ["#000a", 4],
+      [colour, 2],
+    ]) {
       Object.assign(pen, { strokeStyle, lineWidth }).strokeRect(x, y, width, height);
     }
     if (!name) return;

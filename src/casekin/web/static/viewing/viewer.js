@@ -1,7 +1,7 @@
 // A case's pictures with their tools: zoom, pan, window and level, slices, and perhaps a region.
 
 import { picture } from "../api.js";
-import { fill, h } from "../dom.js";
+import { h } from "../dom.js";
 import { iconButton } from "../parts/controls.js";
 import { icon } from "../parts/icons.js";
 import { listenForGestures } from "./gestures.js";
@@ -9,7 +9,7 @@ import { clamp, Stage, WHOLE, YELLOW } from "./stage.js";
 
 const TOOLS = {
   region: ["Region", "Drag a box to search with that part"],
-  pan: ["Pan", "Drag to move, and scroll to zoom"],
+  pan: ["Pan", "Drag to move the picture"],
   window: ["Window", "Drag across for the width, and down for the level"],
 };
 
@@ -20,7 +20,10 @@ export function queryMarks({ result, area_colours, glow }) {
     colour: area_colours[place],
     name: place < 9 ? String(place + 1) : "",
   }));
-  return { boxes: [...(result.region ? [{ box: result.region, colour: YELLOW }] : []), ...areas], glow };
+  return {
+    boxes: [...(result.region ? [{ box: result.region, colour: YELLOW }] : []), ...areas],
+    glow,
+  };
 }
 
 export class Viewer {
@@ -40,7 +43,7 @@ export class Viewer {
     });
     this.stage.canvas.ariaLabel = name;
     this.notice = h("p", { class: "notice", role: "status" });
-    this.hint = h("p", { class: "hint" });
+    this.hint = h("p", { class: "hint" }, TOOLS.region[1]);
     this.zoom = h("span", { class: "zoom" });
     this.element = h(
       "div",
@@ -124,7 +127,6 @@ export class Viewer {
 
   #choose(tool) {
     this.tool = this.element.dataset.tool = tool;
-    fill(this.hint, TOOLS[tool][1]);
     for (const button of this.element.querySelectorAll("button[data-tool]")) {
       button.ariaPressed = button.dataset.tool === tool;
     }
@@ -141,7 +143,12 @@ export class Viewer {
       .filter(([tool]) => tool !== "region" || this.onRegion)
       .map(([tool, [text, title]]) => {
         const onclick = () => this.#choose(tool);
-        return h("button", { "data-tool": tool, "aria-label": text, title, onclick }, icon(tool), h("span", {}, text));
+        return h(
+          "button",
+          { "data-tool": tool, "aria-label": text, title, onclick },
+          icon(tool),
+          h("span", {}, text),
+        );
       });
     return h(
       "div",

@@ -1,0 +1,66 @@
+import shutil
+
+import pytest
+
+from tests.web.serving import served
+
+_QUIET_CHROMIUM = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
+
+
+@pytest.fixture(scope="session")
+def server(picture_index):
+    with served(picture_index.path) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def awkward(tmp_path_factory):
+    """A server whose collection has volumes, an ultrasound, and labels that look like code."""
+    from tests.web.awkward import index_awkward_cases
+
+    cases = index_awkward_cases(tmp_path_factory.mktemp("awkward"))
+    with served(cases.index.path) as running:
+        yield running, cases
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    chromium = shutil.which("chromium")
+    if not chromium:
+        pytest.skip("there is no chromium on PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=_QUIET_CHROMIUM)
+
+
+@pytest.fixture
+def page(browser):
+    """A fresh tab. It must raise no error, break no policy and ask no other host for anything."""
+    from playwright.sync_api import expect
+
+    expect.set_options(timeout=30_000)
+    faults = []
+
+    def check_message(message):
+        if message.type == "error" and "Failed to load resource" not in message.text:
+            faults.append(message.text)
+
+    def check_request(request):
+        if not request.url.startswith(("http://127.0.0.1:", "blob:", "data:")):
+            faults.append(request.url)
+
+    with browser.new_context(viewport={"width": 1366, "height": 768}) as context:
+        tab = context.new_page()
+        tab.on("pageerror", faults.append)
+        tab.on("console", check_message)
+        tab.on("request", check_request)
+        yield tab
+    assert not faults

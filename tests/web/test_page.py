@@ -1,0 +1,236 @@
+"""What a user does, in a real browser."""
+
+import re
+from urllib.parse import parse_qs
+
+import numpy as np
+import pytest
+from playwright.sync_api import expect
+
+from tests.web.awkward import MARKUP, ULTRASOUND_CROP
+
+_SEND_FILE = """([kind, bytes]) => {
+    const data = new DataTransfer();
+    data.items.add(new File([new Uint8Array(bytes)], "sent.png"));
+    document.body.dispatchEvent(kind === "drop"
+        ? new DragEvent(kind, {dataTransfer: data, bubbles: true})
+        : new ClipboardEvent(kind, {clipboardData: data, bubbles: true}));
+}"""
+
+
+def button(place, name):
+    return place.get_by_role("button", name=name, exact=True)
+
+
+def cards(page):
+    return page.locator(".matches .card")
+
+
+def asked(page):
+    return {name: values[0] for name, values in parse_qs(page.url.partition("?")[2]).items()}
+
+
+def expect_list(page, server, **search):
+    """The page lists what the API does, in that order."""
+    ids = [match["id"] for match in server.get("/search", **search)["results"]]
+    expect(cards(page)).to_have_count(len(ids))
+    for place, image in enumerate(ids):
+        link = cards(page).nth(place).get_by_label("Search from this case")
+        expect(link).to_have_attribute("href", re.compile(rf"image={image}$"))
+    return ids
+
+
+def drawn(canvas):
+    """The canvas's pixels, once the picture has arrived and the next frame has been painted."""
+    expect(canvas.locator("xpath=../..")).to_have_attribute("aria-busy", "false")
+    return canvas.evaluate("async c => (await new Promise(requestAnimationFrame), c.toDataURL())")
+
+
+def drag(page, canvas, start, end):
+    """Between two places, given as shares of the canvas from its middle."""
+    box = canvas.bounding_box()
+    middle = np.array([box["x"] + box["width"] / 2, box["y"] + box["height"] / 2])
+    page.mouse.move(*(middle + np.multiply(start, box["width"])).tolist())
+    page.mouse.down()
+    page.mouse.move(*(middle + np.multiply(end, box["width"])).tolist(), steps=3)
+    page.mouse.up()
+
+
+def test_a_picked_file_gets_an_answer_and_can_be_exported(page, server, indexed_pictures):
+    page.goto(server.link)
+    with page.expect_file_chooser() as chooser:
+        page.get_by_text("Drop an image here").click()
+    chooser.value.set_files(indexed_pictures.path(0))
+    answer = page.get_by_label("Answer")
+    expect(answer).to_contain_text("Suggested: benign")
+    expect(answer).to_contain_text("Track record")
+    expect(answer.locator(".rivals .card")).to_have_count(2)
+    assert server.token not in page.url
+    expect_list(page, server, upload=asked(page)["upload"])
+
+    page.get_by_text("Export", exact=True).click()
+    with page.expect_download() as download:
+        button(page, "Table (CSV)").click()
+    table = download.value.path().read_text("utf-8-sig")
+    assert table.count("benign") == 10
+    assert ".png" not in table
+
+
+@pytest.mark.parametrize("kind", ["drop", "paste"])
+def test_a_file_can_be_dropped_or_pasted(page, server, indexed_pictures, kind):
+    page.goto(server.link)
+    page.evaluate(_SEND_FILE, [kind, list(b"no image")])
+    expect(page.get_by_role("alert")).to_contain_text("not an image")
+    page.evaluate(_SEND_FILE, [kind, list(indexed_pictures.path(2).read_bytes())])
+    expect(page.get_by_label("Answer")).to_contain_text("Suggested: malignant")
+
+
+def test_marks_refine_the_list_and_undo_back_and_bookmarks_work(page, server):
+    page.goto(f"{server.link}#/search?image=1")
+    plain = expect_list(page, server, image=1)
+    cards(page).nth(7).get_by_label("More like this").click()
+    liked = expect_list(page, server, image=1, like=plain[7])
+    cards(page).nth(1).get_by_label("Less like this").click()
+    assert liked[1] not in expect_list(page, server, image=1, like=plain[7], unlike=liked[1])
+    page.reload()
+    button(page, "Undo").click()
+    expect_list(page, server, image=1, like=plain[7])
+    page.go_back()
+    expect_list(page, server, image=1, like=plain[7], unlike=liked[1])
+
+
+def test_method_distance_length_and_filter_change_the_list(page, server):
+    page.goto(f"{server.link}#/search?image=1")
+    page.get_by_label("Method").select_option("fmir")
+    page.get_by_label("Distance").select_option("einstein")
+    page.get_by_label("Cases", exact=True).select_option("5")
+    page.get_by_text("Filter", exact=True).click()
+    page.get_by_label("Column", exact=True).select_option("view")
+    page.get_by_role("button", name="MLO").click()
+    expect_list(page, server, image=1, method="fmir", distance="einstein", k=5, where="view=MLO")
+    button(page, "Where to look").click()
+    expect(page.locator(".legend")).to_contain_text("rarest textures")
+    page.get_by_label("Method").select_option("frar")
+    button(page, "Where to look").click()
+    page.get_by_label("Remove the filter view is MLO").click()
+    expect_list(page, server, image=1, method="frar", k=5)
+
+
+def test_matches_are_compared_by_keyboard_and_searched_on_from(page, server):
+    page.goto(f"{server.link}#/search?image=1")
+    ids = expect_list(page, server, image=1)
+    page.keyboard.press("1")
+    dialog = page.get_by_role("dialog", name="Compare")
+    expect(dialog).to_contain_text("Match 1 of 10")
+    page.keyboard.press("n")
+    expect(dialog).to_contain_text("Match 2 of 10")
+    query, match = dialog.locator("canvas").all()
+    whole = drawn(query)
+    match.press("+")
+    expect(dialog.locator(".zoom")).to_have_text(["1.3×", "1.3×"])
+    zoomed = drawn(query)
+    drag(page, match, (0, 0), (0.1, 0))
+    panned = drawn(query)
+    button(dialog, "Window").last.click()
+    drag(page, match, (0, 0), (-0.2, 0))
+    assert len({whole, zoomed, panned, drawn(query)}) == 4
+    match.press("0")
+    assert drawn(query) == whole
+
+    page.keyboard.press("Escape")
+    expect(dialog).to_be_hidden()
+    cards(page).nth(1).locator("a").first.click()
+    dialog.get_by_text("Search from this case").click()
+    expect_list(page, server, image=ids[1])
+
+
+def test_a_dragged_box_is_in_the_pixels_of_the_whole_ultrasound(page, awkward):
+    server, cases = awkward
+    page.goto(f"{server.link}#/search?image={cases.id_of('ultrasound.dcm')}")
+    canvas = page.locator(".query canvas")
+    drawn(canvas)
+    drag(page, canvas, (0, 0), (0.25, 0.25))
+    expect(page.locator(".legend")).to_contain_text("yellow box")
+    x, y, width, height = ULTRASOUND_CROP
+    assert asked(page)["region"] == f"{x + width // 2},{y + height // 2},{width // 4},{width // 4}"
+    expect(page.get_by_role("link", name="Open in viewer")).to_have_attribute(
+        "href", re.compile(r"/viewer\?study=1\.")
+    )
+
+
+def test_a_series_has_a_slider_and_one_slice_can_be_the_query(page, awkward):
+    server, cases = awkward
+    page.goto(server.link)
+    page.set_input_files("#picker", cases.slices)
+    expect(page.get_by_label("Answer")).to_contain_text("No label is suggested")
+    slider, canvas = page.get_by_role("slider", name="Slice"), page.locator(".query canvas")
+    slider.fill("0")
+    first = drawn(canvas)
+    slider.fill("4")
+    assert drawn(canvas) != first
+    button(page, "Search with this slice").click()
+    expect(page.get_by_text("Slice 5 only")).to_be_visible()
+    expect_list(page, server, upload=asked(page)["upload"], frame=4)
+
+
+def test_labels_stay_text_and_a_missing_file_is_admitted(page, awkward):
+    server, cases = awkward
+    page.goto(f"{server.link}#/search?image={cases.id_of('gone.png')}")
+    expect(cards(page).get_by_text(MARKUP)).to_be_visible()
+    expect(page.get_by_text("so this is its thumbnail")).to_be_visible()
+    assert not page.locator("[onerror]").count()
+
+
+def test_browsing_pages_and_filters_without_biasing_the_search(page, server):
+    page.goto(f"{server.link}#/collection")
+    cases = page.locator(".card")
+    expect(cases).to_have_count(48)
+    button(page, "Next page").click()
+    expect(cases).to_have_count(24)
+    page.get_by_role("button", name="malignant").click()
+    expect(page.get_by_text("24 cases.")).to_be_visible()
+    cases.first.click()
+    expect(page.locator(".rivals .card")).to_have_count(2)
+    assert "where" not in asked(page)
+
+
+def test_the_map_the_evaluation_and_the_audit_open(page, server):
+    page.goto(f"{server.link}#/map?image=1")
+    expect(page.locator(".plot a")).to_have_count(72)
+    expect(page.locator(".plot")).to_contain_text("Query")
+    page.get_by_label("Colour by").select_option("view")
+    expect(page.get_by_label("Legend")).to_contain_text("MLO")
+    page.get_by_role("link", name="Audit").click()
+    expect(page.locator(".tile")).to_have_count(6)
+    page.get_by_role("link", name="Evaluation").click()
+    expect(page.frame_locator("iframe").locator("h1")).to_contain_text("evaluation", timeout=90_000)
+
+
+def test_without_its_link_or_its_upload_the_page_says_what_to_do(page, server):
+    page.goto(server.address)
+    expect(page.get_by_role("alert")).to_contain_text("Open the link")
+    page.goto(f"{server.link}#/search?upload=old")
+    expect(page.get_by_role("alert")).to_contain_text("Open it again")
+
+
+def test_a_page_on_another_port_cannot_use_the_api(browser, server, awkward):
+    with browser.new_context(bypass_csp=True) as context:
+        tab = context.new_page()
+        tab.goto(server.link)
+        expect(tab.get_by_text("72 cases")).to_be_visible()
+        tab.goto(awkward[0].address)
+        assert tab.evaluate("localStorage.length") == 0
+        assert not context.cookies()
+        asking = "url => fetch(url, {credentials: 'include'}).then(r => r.status, () => 'refused')"
+        assert tab.evaluate(asking, f"{server.address}/api/info") == "refused"
+
+
+@pytest.mark.parametrize("size", [(1024, 768), (768, 1024)])
+def test_on_a_tablet_nothing_overflows_and_every_control_has_a_name(page, server, size):
+    page.set_viewport_size(dict(zip(("width", "height"), size, strict=True)))
+    page.goto(f"{server.link}#/search?image=1&method=fmir&mark=like-9&where=view=CC")
+    expect(cards(page)).to_have_count(10)
+    for part in ("html", "main", ".outcome"):
+        assert page.locator(part).evaluate("e => e.scrollWidth <= e.clientWidth")
+    nameless = r"- (button|link|slider|combobox|checkbox|textbox|searchbox)(:| \[|$)"
+    assert not re.search(nameless, page.locator("body").aria_snapshot(), re.MULTILINE)
