@@ -41,7 +41,7 @@ class Table:
 
 @dataclass(frozen=True)
 class Subset:
-    """The test cases of one label, or of one modality and body part."""
+    """Some test cases, such as those of one label, and their scores."""
 
     cases: int
     patients: int
@@ -49,10 +49,9 @@ class Subset:
 
 
 @dataclass(frozen=True)
-class MethodScores:
-    cases: int
-    patients: int
-    scores: Scores
+class MethodScores(Subset):
+    """All test cases, as one method ranked and answered them."""
+
     labels: Mapping[str, Subset]
     kinds: Mapping[str, Subset]
     """Empty unless the archive is mixed."""

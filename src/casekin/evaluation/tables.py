@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from casekin.evaluation.records import Cell, MethodScores, Score, Scores, Table
+from casekin.evaluation.records import Cell, MethodScores, Score, Subset, Table
 from casekin.evaluation.scoring import STANDARD_K
 
 Methods = Mapping[str, MethodScores]
@@ -48,49 +48,24 @@ def comparison(methods: Methods, k: int, positive: str | None) -> Table:
 
 
 def by_label(methods: Methods, k: int) -> Table:
-    measures = ["sensitivity", "specificity", "auc"]
-    return Table(
-        "labels",
-        "Each label",
-        "Each label against all the others. Chance is that of precision; for AUC it is 0.5.",
-        ["method", "label", "patients", *_headings(k, measures)],
-        [
-            [name, label, subset.patients, *_cells(subset.scores, k, measures)]
-            for name, method in methods.items()
-            for label, subset in method.labels.items()
-        ],
-    )
+    parts = {name: method.labels for name, method in methods.items()}
+    header, rows = _breakdown(parts, k, ["sensitivity", "specificity", "auc"])
+    caption = "Each label against all the others. Chance is that of precision; for AUC it is 0.5."
+    return Table("labels", "Each label", caption, ["method", "label", *header], rows)
 
 
 def by_kind(methods: Methods, k: int) -> Table:
-    measures = ["balanced_accuracy", "auc", "answered"]
-    return Table(
-        "kinds",
-        "Each modality and body part",
-        "These cases search the whole archive. Chance is that of a random list of their own kind.",
-        ["method", "kind", "patients", *_headings(k, measures)],
-        [
-            [name, kind, subset.patients, *_cells(subset.scores, k, measures)]
-            for name, method in methods.items()
-            for kind, subset in method.kinds.items()
-        ],
-    )
+    parts = {name: method.kinds for name, method in methods.items()}
+    header, rows = _breakdown(parts, k, ["balanced_accuracy", "auc", "answered"])
+    caption = "They search the whole archive. Chance is that of a random list of their own kind."
+    return Table("kinds", "Each modality and body part", caption, ["method", "kind", *header], rows)
 
 
 def by_group(groups: Mapping[str, Methods], by: str, k: int) -> Table:
     measures = ["balanced_accuracy", "sensitivity", "specificity", "auc", "answered"]
-    return Table(
-        "groups",
-        f"Each {by} by itself",
-        "Each group is learned from and searched as if the index held nothing else. Chance "
-        "is that of precision.",
-        [by, "method", "patients", *_headings(k, measures)],
-        [
-            [group, name, method.patients, *_cells(method.scores, k, measures)]
-            for group, methods in groups.items()
-            for name, method in methods.items()
-        ],
-    )
+    header, rows = _breakdown(groups, k, measures)
+    caption = "Each group is learned from and searched by itself. Chance is that of precision."
+    return Table("groups", f"Each {by} by itself", caption, [by, "method", *header], rows)
 
 
 def confusion(methods: Methods) -> Table:
@@ -138,15 +113,18 @@ def flattened(table: Table) -> tuple[list[str], list[list[object]]]:
     ]
 
 
-def _headings(k: int, measures: Sequence[str]) -> list[str]:
-    return ["chance", *(titles(k)[measure] for measure in (f"precision_at_{k}", *measures))]
-
-
-def _cells(scores: Scores, k: int, measures: Sequence[str]) -> list[Cell]:
-    """Precision after its chance, the higher one in a mixed archive, and then these measures."""
-    precision = scores.get(f"precision_at_{k}")
-    chance = precision and (precision.chance_within_kind or precision.chance)
-    return [chance, precision, *map(scores.get, measures)]
+def _breakdown(
+    subsets: Mapping[str, Mapping[str, Subset]], k: int, measures: Sequence[str]
+) -> tuple[list[str], list[list[Cell]]]:
+    """A row for each subset after its two names, and the header of the cells that follow those."""
+    measures = [f"precision_at_{k}", *measures]
+    rows: list[list[Cell]] = []
+    for outer, parts in subsets.items():
+        for inner, subset in parts.items():
+            scores = [subset.scores.get(measure) for measure in measures]
+            chance = scores[0] and (scores[0].chance_within_kind or scores[0].chance)
+            rows.append([outer, inner, subset.patients, chance, *scores])
+    return ["patients", "chance", *(titles(k)[measure] for measure in measures)], rows
 
 
 def _span(chances: Iterable[float | None]) -> Cell:
