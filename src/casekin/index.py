@@ -13,10 +13,11 @@ from casekin.arrays import Floats, Integers
 from casekin.errors import CasekinError
 from casekin.images import Image, UnreadableImage
 from casekin.progress import Progress, ShownProgress
+from casekin.querying.matches import viewer_link
 from casekin.querying.options import Choices, options_from
 from casekin.querying.query import QuerySource, as_query, cases_in
 from casekin.querying.refinement import Refinement
-from casekin.querying.search import search, viewer_link
+from casekin.querying.search import search
 from casekin.querying.snapshot import Snapshot
 from casekin.querying.summary import Info, summarise
 from casekin.results import Match, Result
@@ -65,6 +66,7 @@ class Index:
         self,
         *sources: Place,
         labels: Any = None,
+        outlines: Place | Sequence[Place] | None = None,
         methods: str | Sequence[str] = (),
         label_column: str | Sequence[str] | None = None,
         map_label: Mapping[str, str] | None = None,
@@ -79,6 +81,7 @@ class Index:
         """Index what is new or changed in these sources, or in all remembered ones.
 
         `labels` is a table's path, a DataFrame, or a list of those; an empty list drops the labels.
+        `outlines` is likewise a table's path, a folder of masks, or a list of those.
         Every option of `casekin index` is a keyword here, and is remembered for later runs.
         """
         from casekin.indexing.plan import Request, make_plan
@@ -86,6 +89,8 @@ class Index:
         from casekin.indexing.workers import local_workers
         from casekin.store.writer import writing
 
+        if isinstance(outlines, str | os.PathLike):
+            outlines = [outlines]
         request = Request(
             [absolute(source) for source in sources],
             labels if labels is None or isinstance(labels, list | tuple) else [labels],
@@ -95,6 +100,7 @@ class Index:
                 "label_map": None if map_label is None else tuple(map_label.items()),
                 "include": _listed(include),
                 "exclude": _listed(exclude),
+                "outlines": None if outlines is None else [absolute(path) for path in outlines],
                 "model": self._model,
                 **choices,
             },

@@ -47,6 +47,13 @@ def index(
         bool | None, _switch("Take labels from folder names; by default if they look like classes.")
     ] = None,
     positive: PositiveOption = None,
+    outlines: Annotated[
+        list[Path] | None,
+        _option(
+            "PATH", "Known lesions: a table of circles or boxes, or a folder of masks. Repeats."
+        ),
+    ] = None,
+    no_outlines: Annotated[bool, Option("--no-outlines", help="Forget the outlines.")] = False,
     include: Annotated[list[str] | None, _option("GLOB", "Index only such paths. Repeats.")] = None,
     exclude: Annotated[list[str] | None, _option("GLOB", "Leave out such paths. Repeats.")] = None,
     only_labelled: Annotated[bool | None, _switch("Leave out images without a label.")] = None,
@@ -57,6 +64,7 @@ def index(
         str, _option("NAMES", "Methods to hold, of deep,fmir,frar; deep for a new index.")
     ] = "",
     model: ModelOption = None,
+    patches: Annotated[bool | None, _switch("deep: keep what --region needs (yes).")] = None,
     block_size: Annotated[int | None, _option("N", "fmir: a block's side (8).")] = None,
     codebook_size: Annotated[int | None, _option("N", "fmir: the number of codes (200).")] = None,
     assignment: Annotated[str | None, _option("NAME", "fmir: euclidean or manhattan.")] = None,
@@ -85,9 +93,12 @@ def index(
     """Index new and changed images. The index remembers sources and options."""
     if no_labels and labels:
         raise CasekinError("Give --labels or --no-labels, not both.")
+    if no_outlines and outlines:
+        raise CasekinError("Give --outlines or --no-outlines, not both.")
     report = casekin.Index(index, model=model).add(
         *sources or (),
         labels=[] if no_labels else labels,
+        outlines=[] if no_outlines else outlines,
         label_column=label_column,
         path_column=path_column,
         patient_column=patient_column,
@@ -100,6 +111,7 @@ def index(
         only_labelled=only_labelled,
         max_frames=max_frames,
         methods=methods or (),
+        patches=patches,
         block_size=block_size,
         codebook_size=codebook_size,
         assignment=assignment,

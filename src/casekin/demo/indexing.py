@@ -28,7 +28,10 @@ def index_collection(
         )
     if Deep.name in methods and not (held and Deep.name in held.methods):
         _load_encoder(model, progress)
-    return index.add(collection.images, labels=collection.labels, methods=methods)
+    outlines = collection.outlines if Deep.name in methods else None
+    return index.add(
+        collection.images, labels=collection.labels, outlines=outlines, methods=methods
+    )
 
 
 def _load_encoder(model: Path | None, progress: Progress) -> None:

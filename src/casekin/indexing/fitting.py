@@ -1,17 +1,18 @@
 """A method's bundles in a new generation: its fit, its vectors and its judges."""
 
-import json
-from collections.abc import Iterable
 from dataclasses import astuple, dataclass, replace
-from typing import Any
+from functools import partial
 
 import numpy as np
-import xxhash
 
 from casekin.arrays import Array, Arrays
+from casekin.indexing.bundling import Bundling
+from casekin.indexing.regions import RegionFitting
 from casekin.indexing.settings import Settings
+from casekin.indexing.workers import Workers
 from casekin.judging.panel import examples_for, train_panel
 from casekin.methods import method_named
+from casekin.methods.deep.method import WITH_PATCHES, Deep
 from casekin.progress import Progress
 from casekin.ranking.labelling import Labelling
 from casekin.ranking.space import Space
@@ -35,6 +36,7 @@ class Fitting:
     edition: Edition
     settings: Settings
     previous: MethodState | None
+    workers: Workers
     progress: Progress
 
     def state(self, catalogue: Catalogue, catalogue_key: str, covered: Array) -> MethodState:
@@ -48,34 +50,35 @@ class Fitting:
             method, catalogue, self.writer.descriptors(self.edition), prepared, {}, covered
         )
 
-        key = key_from([self.edition.id, options])
-        fit_name = self._reusable("fit", key)
-        if not fit_name or _has_drifted(self.writer.bundle(fit_name)["covered"], covered):
-            fit_name = self.writer.save_bundle(self._fit(space))
-        fit = self.writer.bundle(fit_name)
-        space = replace(space, fitted=part(fit, "fitted"), shards=[part(fit, "shard")])
-        bundles, keys = {"fit": fit_name}, {"fit": key}
-
-        keys["recent"] = key_from([fit_name, covered, catalogue.group])
-        bundles["recent"] = self._reusable("recent", keys["recent"]) or self.writer.save_bundle(
-            _recent(space, fit["covered"])
+        bundling = Bundling(self.writer, self.previous)
+        fit = bundling.add(
+            "fit",
+            [self.edition.id, options],
+            partial(self._fit, space),
+            lambda old: _has_drifted(old["covered"], covered),
         )
-        space = space.with_recent(self.writer.bundle(bundles["recent"]))
+        fit_name = bundling.names["fit"]
+        space = replace(space, fitted=part(fit, "fitted"), shards=[part(fit, "shard")])
+        made_from = [fit_name, covered, catalogue.group]
+        recent = bundling.add("recent", made_from, partial(_recent, space, fit["covered"]))
+        space = space.with_recent(recent)
 
         labelling = Labelling.of(catalogue)
         examples = examples_for(space, labelling, covered)
         # Voters are the whole collection; a learner sees its examples and nothing else.
         seen = astuple(examples) if method.example_limit else (catalogue_key, covered)
-        keys["panel"] = key_from([fit_name, labelling.several, catalogue.strata, *seen])
-        bundles["panel"] = self._reusable("panel", keys["panel"]) or self.writer.save_bundle(
-            train_panel(space, labelling, covered, self.progress, examples).arrays()
+        bundling.add(
+            "panel",
+            [fit_name, labelling.several, catalogue.strata, *seen],
+            lambda: train_panel(space, labelling, covered, self.progress, examples).arrays(),
         )
-        return replace(state, bundles=bundles, keys=keys)
 
-    def _reusable(self, role: str, key: str) -> str | None:
-        if self.previous and self.previous.keys.get(role) == key:
-            return self.previous.bundles[role]
-        return None
+        if isinstance(method, Deep):
+            regions = RegionFitting(bundling, self.edition, space, self.workers, self.progress)
+            if self.edition.identity.endswith(WITH_PATCHES):
+                regions.add_atlas()
+            regions.add_scouts(list(self.settings.outlines))
+        return replace(state, bundles=bundling.names, keys=bundling.keys)
 
     def _fit(self, space: Space) -> Arrays:
         if space.covered.sum() > ALWAYS_REFIT_UP_TO:
@@ -102,12 +105,3 @@ def _has_drifted(then: Array, now: Array) -> bool:
 
 def _padded(mask: Array, size: int) -> Array:
     return np.pad(mask, (0, size - len(mask)))
-
-
-def key_from(parts: Iterable[Any]) -> str:
-    digest = xxhash.xxh3_128()
-    for value in parts:
-        is_array = isinstance(value, np.ndarray)
-        digest.update(value.tobytes() if is_array else json.dumps(value, sort_keys=True).encode())
-        digest.update(b"\0")
-    return digest.hexdigest()

@@ -16,7 +16,7 @@ from casekin.indexing.shapes import Shape, read_shapes
 from casekin.labels import match_paths, read_table
 from casekin.labels.names import some
 from casekin.methods.deep import Deep
-from casekin.regions.outlines import ROLE, Lesion, Outlines
+from casekin.regions.outlines import OUTLINES, Lesion, Outlines
 from casekin.sources.protocol import Entry
 from casekin.store.bundles import pack_json, unpack_json
 from casekin.store.reader import Reader
@@ -42,7 +42,7 @@ def check_outlines(settings: Settings, given: Sequence[str]) -> None:
 def stored_outlines(reader: Reader) -> Arrays:
     """The bundle of the current generation. Empty if it has none."""
     state = reader.manifest().methods.get(Deep.name)
-    return reader.bundle(state.bundles[ROLE]) if state and ROLE in state.bundles else {}
+    return reader.bundle(state.bundles[OUTLINES]) if state and OUTLINES in state.bundles else {}
 
 
 def outline_notes(reader: Reader) -> list[str]:
@@ -62,11 +62,11 @@ class Outlining:
     _keeps_old: bool = False
 
     def add(self, places: Sequence[str]) -> None:
-        files = self.reader.paths_of(self.covered)
+        files = self.reader.images_by_path(self.covered)
         paths = list(files)
 
         def records(position: int) -> list[Record]:
-            return self.reader.frames_in(files[paths[position]], paths[position])
+            return self.reader.stored_records(files[paths[position]])
 
         for place in places:
             try:

@@ -12,6 +12,7 @@ from casekin.errors import CasekinError
 from casekin.indexing.changes import Changes, find_changes
 from casekin.indexing.describing import frames_of
 from casekin.indexing.editions import Need, need_of
+from casekin.indexing.outlining import check_outlines
 from casekin.indexing.report import IndexReport
 from casekin.indexing.roster import Roster, build_roster
 from casekin.indexing.selection import Selection, select
@@ -110,6 +111,7 @@ def make_plan(
     named = Places(request.sources).outermost() or settings.sources
     if not named:
         raise CasekinError("Name a folder of images: `casekin index FOLDER`.")
+    check_outlines(settings, request.choices.get("outlines") or ())
     kept = [KeptTable(**table) for table in (reader.state("tables") if reader else None) or ()]
     tables = current_tables(kept, request.tables, named)
 

@@ -4,10 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from casekin.indexing.bundling import key_from
 from casekin.indexing.cataloguing import build_catalogue
-from casekin.indexing.fitting import Fitting, key_from
+from casekin.indexing.fitting import Fitting
 from casekin.indexing.roster import Roster
 from casekin.indexing.settings import Settings
+from casekin.indexing.workers import Workers
 from casekin.progress import Progress
 from casekin.store.catalogue import Catalogue
 from casekin.store.records import Manifest
@@ -18,6 +20,7 @@ def publish(
     writer: Writer,
     roster: Roster,
     settings: Settings,
+    workers: Workers,
     progress: Progress,
     *,
     dropped: Sequence[int],
@@ -32,7 +35,7 @@ def publish(
         covered = np.zeros_like(catalogue.present)
         covered[writer.images_in(edition.id)] = True
         previous = None if refit else before.methods.get(name)
-        fitting = Fitting(writer, edition, settings, previous, progress)
+        fitting = Fitting(writer, edition, settings, previous, workers, progress)
         states[name] = fitting.state(catalogue, key, covered & catalogue.present)
 
     # These have images, but their labels or the options now leave them out.

@@ -8,6 +8,7 @@ from casekin.indexing.publishing import publish
 from casekin.indexing.roster import build_roster
 from casekin.indexing.selection import LabelFacts, Member, into_cases
 from casekin.indexing.settings import Settings
+from casekin.indexing.workers import local_workers
 from casekin.progress import Progress
 from casekin.sources import Places
 from casekin.store.catalogue import Catalogue
@@ -41,5 +42,7 @@ def remove(writer: Writer, paths: Sequence[str], progress: Progress) -> int:
         writer.set_state("tables", tables)
         writer.stage_columns((member.file.id, member.columns) for member in staying)
     roster = build_roster(into_cases(staying), facts, {})
-    publish(writer, roster, settings, progress, dropped=[f.id for f in dropped], refit=True)
+    with local_workers(None) as workers:
+        ids = [file.id for file in dropped]
+        publish(writer, roster, settings, workers, progress, dropped=ids, refit=True)
     return len(members) - len(staying)

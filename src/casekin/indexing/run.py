@@ -13,6 +13,7 @@ from casekin.arrays import Mask
 from casekin.indexing.describing import Describer, frames_of, jobs_for
 from casekin.indexing.editions import prepare
 from casekin.indexing.estimate import check_disk, estimate
+from casekin.indexing.outlining import outline_notes
 from casekin.indexing.plan import Plan, Work
 from casekin.indexing.publishing import publish
 from casekin.indexing.report import IndexReport
@@ -45,12 +46,19 @@ def carry_out(work: Work, writer: Writer, workers: Workers, progress: Progress) 
     check_disk(describer, work.trial, _images_to_describe(work), writer.folder.path)
     skipped, passed_over = _describe(work, describer, writer, workers, progress)
     catalogue = publish(
-        writer, work.roster, work.settings, progress, dropped=work.dropped, refit=work.rebuild
+        writer,
+        work.roster,
+        work.settings,
+        workers,
+        progress,
+        dropped=work.dropped,
+        refit=work.rebuild,
     )
     return replace(
         _counted(work, np.isin(work.roster.files, writer.described_files())),
         skipped=[*work.report.skipped, *skipped],
         passed_over=dict(passed_over + Counter(work.report.passed_over)),
+        notes=[*work.report.notes, *outline_notes(writer)],
         images=catalogue.images,
         patients=catalogue.patients,
     )

@@ -25,6 +25,8 @@ class Settings:
     max_frames: int = 0
     """0 for all."""
     viewer: str = ""
+    outlines: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """Each table or folder of masks, and the sources that it came with."""
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any] | None) -> Self:
@@ -44,6 +46,8 @@ class Settings:
         if own.get("max_frames", 0) < 0:
             raise CasekinError("--max-frames must be 1 or more, or 0 for every frame.")
 
+        if "outlines" in own:
+            own["outlines"] = self._with_outlines(own["outlines"], sources or self.sources)
         if own.get("viewer"):
             check_viewer(own["viewer"])
 
@@ -73,7 +77,19 @@ class Settings:
         return included and not self.excludes(path, root)
 
     def excludes(self, path: str, root: str) -> bool:
+        # Masks that lie among the images themselves are known by their names and pixels.
+        masks = self.outlines and Places(self.outlines).holding(path)
+        if masks and len(masks) > len(root):
+            return True
         return bool(self.exclude) and _matches(path, root, self.exclude)
+
+    def _with_outlines(self, given: Sequence[str], named: Sequence[str]) -> dict[str, list[str]]:
+        """Like tables, given outlines replace those that came with the same sources."""
+        holding = Places(named).holding
+        kept = {
+            p: list(roots) for p, roots in self.outlines.items() if not all(map(holding, roots))
+        }
+        return kept | {path: Places([*kept.get(path, ()), *named]).outermost() for path in given}
 
 
 @dataclass(frozen=True)

@@ -75,7 +75,7 @@ def train_panel(
         elif space.method.example_limit:
             selection = Selection(space.descriptors, examples.images)
             learner = space.method.learn(selection, space.fitted)
-            trained, shared = _by_learning(learner, examples, labelling.several), learner.shared
+            trained, shared = by_learning(learner, examples, labelling.several), learner.shared
         else:
             trained = _by_voting(space, labelling, among, examples)
         for fold in range(FOLDS + 1):
@@ -94,7 +94,7 @@ def _nothing(examples: Examples) -> Trained:
     return lambda fold, cases: ({}, np.zeros(examples.targets.shape), None)
 
 
-def _by_learning(learner: Learner, examples: Examples, several: bool) -> Trained:
+def by_learning(learner: Learner, examples: Examples, several: bool) -> Trained:
     sizes = np.diff(examples.starts)
     case_of = np.repeat(np.arange(len(examples)), sizes)
     usable = np.full(len(examples), True) if several else examples.targets.any(axis=1)

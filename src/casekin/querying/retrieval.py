@@ -29,6 +29,8 @@ class Subject:
     """The code strings, which only the compression distance needs."""
     rounds: Rounds = ()
     """How many of the last rows were liked and unliked in each round of feedback."""
+    patches: Sequence[bytes] = ()
+    """Those of frames that deep has just described, for a search by region."""
 
     @property
     def frames(self) -> int:

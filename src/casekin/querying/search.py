@@ -1,32 +1,42 @@
 """One search, under the rules that keep its answer honest."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
-from casekin.arrays import Mask
+from casekin.arrays import Floats, Mask
+from casekin.box import Box
 from casekin.errors import CasekinError
 from casekin.images import Frame
 from casekin.judging.judge import Judge
 from casekin.judging.panel import NEW_PATIENT
 from casekin.methods import NCD
+from casekin.methods.deep import Deep
 from casekin.methods.protocol import Lookup
 from casekin.neighbours import distances_between
 from casekin.progress import Progress
 from casekin.querying import textures
 from casekin.querying.answer import answer_from, competing_labels
+from casekin.querying.areas import Lookout
+from casekin.querying.matches import match_of, matches_at
 from casekin.querying.options import SearchOptions
 from casekin.querying.query import Query
-from casekin.querying.retrieval import Prepared, Retriever, Verdict
+from casekin.querying.regions import PREFERENCE, RegionQuery
+from casekin.querying.retrieval import Prepared, Retriever, Subject, Verdict
 from casekin.querying.snapshot import Snapshot
-from casekin.querying.subjects import Subjects
+from casekin.querying.subjects import Subjects, within_searched
 from casekin.ranking.listing import Ranking
-from casekin.results import Answer, Match, Result, words
-from casekin.sources import source_at, viewer_url
+from casekin.regions.atlas import Preference
+from casekin.regions.places import Place
+from casekin.results import Answer, Area, Match, Result, words
+from casekin.sources import source_at
 from casekin.store.catalogue import Condition, patient_key, stratum_of
 from casekin.store.reader import Reader
+
+_SHARED = "the query belongs to several indexed patients, and every model has seen one"
 
 
 def search(
@@ -38,9 +48,13 @@ def search(
     return _Search(reader, snapshot, query, options, progress).result()
 
 
-def viewer_link(reader: Reader, columns: Mapping[str, str]) -> str | None:
-    template = "study_uid" in columns and reader.state("settings")["viewer"]
-    return viewer_url(template, columns) if template else None
+@dataclass(frozen=True)
+class _Listing:
+    matches: list[Match]
+    rivals: list[Match] = field(default_factory=list)
+    learned: bool = False
+    frame: int = 0
+    """The place among the query's frames of the one that the first match is nearest to."""
 
 
 class _Search:
@@ -71,6 +85,9 @@ class _Search:
         self.notes: list[str] = []
         self.frames = query.frames(options.frame) if query.stored is None else self._stored_frame()
         self.groups = self._own_groups()
+        folds = {int(self.catalogue.fold[self.catalogue.members(g)[0]]) for g in self.groups}
+        self.fold, self.is_shared = min(folds, default=NEW_PATIENT), len(folds) > 1
+        self.units = self.catalogue.case if options.same_patient else self.catalogue.group
 
     def result(self) -> Result:
         options, stored = self.options, self.query.stored
@@ -79,57 +96,108 @@ class _Search:
         else:
             subject = self.subjects.of_images(np.array([stored]))
         whole = self.retriever.prepare(subject)
-        judge, verdict = self._judge(whole)
+        judge, verdict, lookout = self._judge(whole)
+        answer = answer_from(self.retriever, judge, verdict)
 
         allowed = self._candidates()
         if options.contains:
+            part = subject
             if options.region:
-                subject = self.subjects.of_region(
-                    self._picture(), options.region, whole_weight=True
-                )
-            allowed &= textures.containing(self.space, subject, tree=options.tree)
-        if options.region:
-            subject = self.subjects.of_region(self._picture(), options.region)
-        plain = case = self.retriever.prepare(subject) if options.region else whole
-        if options.rounds:
-            subject, unliked = self.subjects.with_feedback(subject, options.rounds)
-            case = self.retriever.prepare(subject)
-            for image in unliked:
-                allowed[self.catalogue.case_images(image)] = False
+                part = self.subjects.of_region(self._picture(), options.region, whole_weight=True)
+            allowed &= textures.containing(self.space, part, tree=options.tree)
+        if options.region and isinstance(self.space.method, Deep):
+            listing = self._regions(options.region, subject, allowed, lookout)
+        else:
+            listing = self._cases(whole, judge, verdict, allowed)
+        if len(listing.matches) < options.k:
+            self.notes.append(self._why_short(len(listing.matches)))
 
-        # What was learned from whole images says nothing about a crop.
-        steer = not (options.visual or options.region)
-        steering = self.retriever.steering(case, judge, verdict.skilled) if steer else None
-        one_per = self.catalogue.case if options.same_patient else None
-        ranking = self.retriever.rank(case, options.k, allowed, steering, one_per=one_per)
-        if len(ranking) < options.k:
-            self.notes.append(self._why_short(len(ranking)))
-
-        answer = answer_from(self.retriever, judge, verdict)
-        rivals = [
-            match
-            for label in competing_labels(self.trained.panel.names, verdict)
-            for match in self._matches(self.retriever.nearest_with(plain, label, allowed), plain)
-        ]
-        areas = None
-        if options.areas:
-            areas = textures.areas_of_interest(self.space, self._picture())
-            self.notes.append(words.RARE_TEXTURES)
-        numbers = list(self.frames)
-        by_best_match = len(ranking) and not options.areas and len(numbers) > 1
-        shown = numbers[ranking.frames[0] if by_best_match else len(numbers) // 2] if numbers else 0
+        areas, heat = self._areas(lookout, allowed) if options.areas else (None, None)
+        numbers = list(self.frames) or [0]
+        by_best_match = listing.matches and not options.areas and len(numbers) > 1
+        shown = numbers[listing.frame if by_best_match else len(numbers) // 2]
         return Result(
             self.query.name,
             self.method,
-            self._matches(ranking, plain),
-            replace(answer, rivals=rivals),
-            ranking="learned" if steering else "visual",
+            listing.matches,
+            replace(answer, rivals=listing.rivals),
+            ranking="learned" if listing.learned else "visual",
             frame=shown,
             region=options.region,
             areas=areas,
             notes=self.notes,
             picture=self.frames.get(shown),
+            heat=heat,
         )
+
+    def _cases(self, whole: Prepared, judge: Judge, verdict: Verdict, allowed: Mask) -> _Listing:
+        options, plain = self.options, whole
+        if options.region:
+            plain = self.retriever.prepare(self.subjects.of_region(self._picture(), options.region))
+        case = plain
+        if options.rounds:
+            subject, unliked = self.subjects.with_feedback(plain.subject, options.rounds)
+            case = self.retriever.prepare(subject)
+            self._leave_out(unliked, allowed)
+
+        # What was learned from whole images says nothing about a crop.
+        steer = not (options.visual or options.region)
+        steering = self.retriever.steering(case, judge, verdict.skilled) if steer else None
+        ranking = self.retriever.rank(case, options.k, allowed, steering, one_per=self.units)
+        rivals = [
+            match
+            for label in competing_labels(self.trained.panel.names, verdict)
+            for match in self._matches(self.retriever.nearest_with(plain, label, allowed), plain)
+        ]
+        frame = ranking.frames[0] if len(ranking) else 0
+        return _Listing(self._matches(ranking, plain), rivals, bool(steering), frame)
+
+    def _regions(self, box: Box, subject: Subject, allowed: Mask, lookout: Lookout) -> _Listing:
+        options, picture = self.options, self._picture()
+        searched = Box(0, 0, picture.crop.width, picture.crop.height)
+        region = RegionQuery(
+            self.subjects, Place.unclipped(within_searched(picture, box), searched)
+        )
+        vector, unliked = region.vector(subject, self.query.stored, options.rounds)
+        self._leave_out(unliked, allowed)
+
+        preference, outlines = None, self.trained.outlines
+        may_steer = not (options.visual or self.is_shared or lookout.doubt)
+        if may_steer and outlines and (likeness := lookout.likeness(region.place)):
+            preference = Preference(outlines, PREFERENCE * likeness)
+        found = region.atlas.search(
+            vector,
+            region.place,
+            options.k,
+            allowed=allowed,
+            one_per=self.units,
+            preference=preference,
+        )
+        return _Listing(matches_at(self.reader, found), learned=bool(preference))
+
+    def _areas(self, lookout: Lookout, allowed: Mask) -> tuple[list[Area], Floats | None]:
+        picture = self._picture()
+        if not isinstance(self.space.method, Deep):
+            self.notes.append(words.RARE_TEXTURES)
+            return textures.areas_of_interest(self.space, picture), None
+        if doubt := _SHARED if self.is_shared else lookout.doubt:
+            self.notes.append(f"No area is marked: {doubt}.")
+            return [], None
+        if len(self.frames) > 1:
+            self.notes.append("The areas lie in the middle frame. Name another with --frame.")
+        areas = [
+            Area(
+                peak.place.box(picture.crop),
+                peak.score,
+                matches_at(self.reader, lookout.lesions_like(peak.place, allowed, self.units)),
+            )
+            for peak in lookout.peaks()
+        ]
+        return areas, lookout.heat()
+
+    def _leave_out(self, images: Sequence[int], allowed: Mask) -> None:
+        for image in images:
+            allowed[self.catalogue.case_images(image)] = False
 
     def _stored_frame(self) -> dict[int, Frame]:
         assert self.query.stored is not None
@@ -159,21 +227,25 @@ class _Search:
             groups |= named
         return groups
 
-    def _judge(self, case: Prepared) -> tuple[Judge, Verdict]:
-        catalogue = self.catalogue
-        folds = {int(catalogue.fold[catalogue.members(group)[0]]) for group in self.groups}
-        judge = self.trained.panel.judges[min(folds, default=NEW_PATIENT)]
+    def _judge(self, case: Prepared) -> tuple[Judge, Verdict, Lookout]:
+        catalogue, stored, frames = self.catalogue, self.query.stored, list(self.frames.values())
         others = self.space.without(self.groups, self.space.covered)
         # A filter on the label would decide the vote.
         fair = [c for c in self.conditions if c.column not in ("label", catalogue.label_column)]
         voters = others & catalogue.matching(fair) if fair else None
-        verdict = self.retriever.judge(
-            case, judge, others=others, voters=voters, k=self.options.k, stratum=self._stratum()
+        ask = partial(self.retriever.judge, case, others=others, voters=voters, k=self.options.k)
+        judge = self.trained.panel.judges[self.fold]
+        verdict = ask(judge, stratum=self._stratum())
+
+        image = frames[len(frames) // 2] if stored is None else stored
+        lookout = Lookout(
+            self.reader, self.trained, self.subjects.progress, image, self.fold, verdict.stratum
         )
-        if len(folds) > 1 and not verdict.withheld:
-            reason = "the query belongs to several indexed patients, and every model has seen one"
-            verdict = replace(verdict, skilled=np.zeros_like(verdict.skilled), withheld=reason)
-        return judge, verdict
+        if self.is_shared and not verdict.withheld:
+            verdict = replace(verdict, skilled=np.zeros_like(verdict.skilled), withheld=_SHARED)
+        elif not self.is_shared and len(frames) <= 1 and (second := lookout.second_judge()):
+            judge, verdict = second, ask(second, stratum=verdict.stratum)
+        return judge, verdict, lookout
 
     def _stratum(self) -> int | None:
         if self.query.stored is not None:
@@ -205,21 +277,8 @@ class _Search:
             vectors = space.vectors(ranking.ids)
             visual = distances_between(plain.vectors, vectors, space.method.metric).min(axis=0)
         return [
-            Match(
-                record.id,
-                record.path,
-                record.frame,
-                distance,
-                similarity,
-                record.label,
-                record.patient,
-                record.columns,
-                record.width,
-                record.height,
-                box=record.crop if options.region else None,
-                viewer=viewer_link(self.reader, record.columns),
-                thumbnail=self.reader.thumbnail(record.id),
-                shown=record.crop,
+            match_of(
+                self.reader, record, distance, similarity, record.crop if options.region else None
             )
             for record, distance, similarity in zip(
                 self.reader.records(ranking.ids),

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from casekin.arrays import Arrays
@@ -10,6 +11,8 @@ from casekin.judging.panel import Panel
 from casekin.methods import METHODS, NCD, method_named
 from casekin.ranking.labelling import Labelling
 from casekin.ranking.space import Space
+from casekin.regions.outlines import OUTLINES, Outlines
+from casekin.regions.scouts import SCOUTS, Scouts
 from casekin.store.bundles import part
 from casekin.store.catalogue import Catalogue
 from casekin.store.reader import Reader
@@ -24,6 +27,16 @@ class Trained:
     edition: Edition
     panel: Panel
     bundles: Mapping[str, Arrays] = field(repr=False)
+
+    @cached_property
+    def outlines(self) -> Outlines | None:
+        stored = self.bundles.get(OUTLINES)
+        return Outlines.from_arrays(stored) if stored else None
+
+    @cached_property
+    def scouts(self) -> Scouts | None:
+        stored = self.bundles.get(SCOUTS)
+        return Scouts.from_arrays(stored) if stored else None
 
 
 class Snapshot:

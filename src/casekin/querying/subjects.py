@@ -12,6 +12,7 @@ from casekin.box import Box
 from casekin.errors import CasekinError
 from casekin.images import Frame
 from casekin.methods import check_identity
+from casekin.methods.deep import patches
 from casekin.methods.fmir import Fmir
 from casekin.methods.protocol import Description
 from casekin.neighbours import distances_between
@@ -73,7 +74,7 @@ class Subjects:
         descriptors, strings, unliked = [subject.descriptors], list(subject.strings), []
         for marks in rounds:
             for place, mark in enumerate((*marks.like, *marks.unlike)):
-                marked, ids = self._marked(mark)
+                marked, ids = self.marked(mark)
                 vectors = space.method.vectors(marked.descriptors, space.fitted)
                 # A clip is marked for the frame by which it was listed.
                 frame = distances_between(query, vectors, space.method.metric).min(axis=0).argmin()
@@ -83,7 +84,8 @@ class Subjects:
         counts = [(len(marks.like), len(marks.unlike)) for marks in rounds]
         return Subject(np.concatenate(descriptors), strings, counts), unliked
 
-    def _marked(self, mark: QuerySource) -> tuple[Subject, list[int]]:
+    def marked(self, mark: QuerySource) -> tuple[Subject, list[int]]:
+        """A marked case, and its ids if it is indexed."""
         ids = self.reader.images_of(absolute(mark)) if isinstance(mark, str | os.PathLike) else []
         if not ids:
             query = as_query(mark)
@@ -94,7 +96,8 @@ class Subjects:
 
     def _subject(self, descriptions: Sequence[Description]) -> Subject:
         strings = [d.details["codes"] for d in descriptions] if self.with_strings else []
-        return Subject(np.stack([d.descriptor for d in descriptions]), strings)
+        packed = [d.details[patches.DETAIL] for d in descriptions if patches.DETAIL in d.details]
+        return Subject(np.stack([d.descriptor for d in descriptions]), strings, patches=packed)
 
 
 def within_searched(frame: Frame, region: Box) -> Box:

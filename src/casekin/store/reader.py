@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from casekin.arrays import Array, Arrays, Integers
+from casekin.arrays import Array, Arrays, Integers, Mask
 from casekin.box import Box
 from casekin.errors import CasekinError
 from casekin.store.bundles import read_bundle
@@ -99,9 +99,31 @@ class Reader:
         return np.fromiter(self._database.execute(query), _IMAGE_ROW)
 
     def records(self, ids: Iterable[int]) -> list[Record]:
+        return self._records(ids, "AND columns IS NOT NULL")
+
+    def stored_records(self, ids: Iterable[int]) -> list[Record]:
+        """Like `records`, but an image that is still to be published has one too."""
+        return self._records(ids, "")
+
+    def images_by_path(self, among: Mask) -> dict[str, list[int]]:
+        """These images, published or not, in the order of each file's frames."""
         query = (
-            "SELECT path, root, frame, frames, width, height, crop, columns FROM images "
-            "JOIN files ON files.id = file WHERE images.id = ? AND columns IS NOT NULL"
+            "SELECT path, images.id FROM files JOIN images ON files.id = file ORDER BY file, frame"
+        )
+        found: dict[str, list[int]] = {}
+        for path, image in self._database.execute(query):
+            if among[image]:
+                found.setdefault(os.fsdecode(path), []).append(image)
+        return found
+
+    def images_with(self, edition: int, detail: str) -> Integers:
+        query = "SELECT image FROM details WHERE edition = ? AND name = ?"
+        return self._numbers(query, edition, detail)
+
+    def _records(self, ids: Iterable[int], condition: str) -> list[Record]:
+        query = (
+            "SELECT path, root, frame, frames, width, height, crop, coalesce(columns, '{}') "
+            f"FROM images JOIN files ON files.id = file WHERE images.id = ? {condition}"
         )
         records = []
         for image in map(int, ids):

@@ -89,6 +89,16 @@ class Writer(Reader):
                     np.array(list(by_image)), np.stack(list(by_image.values()))
                 )
 
+    def save_details(self, edition: int, name: str, by_image: Mapping[int, bytes]) -> None:
+        rows = [(image, edition, name, data) for image, data in by_image.items()]
+        with self.transaction():
+            self._database.executemany("REPLACE INTO details VALUES (?, ?, ?, ?)", rows)
+
+    def drop_details(self, edition: int, name: str, images: Array) -> None:
+        statement = "DELETE FROM details WHERE image = ? AND edition = ? AND name = ?"
+        with self.transaction():
+            self._database.executemany(statement, [(i, edition, name) for i in images.tolist()])
+
     def stage_columns(self, columns: Iterable[tuple[int, Mapping[str, str]]]) -> None:
         """Set aside these files' columns for `publish`, where they differ from the present ones."""
         self._database.execute("UPDATE files SET staged = NULL WHERE staged IS NOT NULL")

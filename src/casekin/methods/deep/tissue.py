@@ -8,6 +8,8 @@ import numpy as np
 from casekin.arrays import Floats, Mask, Pixels
 from casekin.images.resize import resize
 
+DETAIL = "close look"
+"""Its name among an image's details."""
 TOKENS = 500
 """About how many cells the tissue is cut into, whatever its size and shape."""
 

@@ -1,0 +1,166 @@
+"""The bundles that `deep` keeps for parts of images: landmarks, outlines and scouts."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import astuple, dataclass
+from functools import partial
+from itertools import groupby
+
+import numpy as np
+
+from casekin.arrays import Arrays, Integers, Mask
+from casekin.errors import CasekinError
+from casekin.indexing.bundling import Bundling
+from casekin.indexing.outlining import Outlining, stored_outlines
+from casekin.indexing.workers import Workers
+from casekin.judging.examples import choose_examples
+from casekin.methods import check_identity
+from casekin.methods.deep import Deep, patches, tissue
+from casekin.methods.deep.tissue import CloseLook
+from casekin.progress import Progress
+from casekin.ranking.labelling import Labelling
+from casekin.ranking.space import Space
+from casekin.regions import atlas, second_opinion
+from casekin.regions.atlas import Atlas
+from casekin.regions.outlines import OUTLINES, Outlines
+from casekin.regions.schooling import train_scouts
+from casekin.regions.scouts import SCOUTS
+from casekin.regions.syllabus import Syllabus, choose_syllabus
+from casekin.regions.windows import fit_whitening
+from casekin.sources import source_at
+from casekin.store.records import Edition, Record
+
+_WHITENING_IMAGES = 128
+_SETTLED_FROM = 4000
+"""A larger collection keeps its whitening, and so its landmarks, until its size doubles."""
+_LARGE_SPAN, _SMALL_SPAN = 1 << 15, 1 << 11
+_MOST_LOOKS_KEPT = 2000
+
+
+@dataclass(frozen=True)
+class RegionFitting:
+    bundling: Bundling
+    edition: Edition
+    space: Space
+    workers: Workers
+    progress: Progress
+
+    def add_atlas(self) -> None:
+        bundling, covered = self.bundling, self.space.covered
+        patches_of = partial(bundling.writer.detail, edition=self.edition.id, name=patches.DETAIL)
+
+        def whiten() -> Arrays:
+            sample = self.space.by_content(covered)[:_WHITENING_IMAGES]
+            return fit_whitening(patches.unpack([patches_of(image) for image in sample]))
+
+        count = int(covered.sum())
+        basis = count.bit_length() if count > _SETTLED_FROM else covered
+        found = Atlas(patches_of, bundling.add(atlas.WHITENING, [self.edition.id, basis], whiten))
+        if count <= atlas.EXHAUSTIVE_UP_TO:
+            return
+        spans = list(_spans(covered))
+        with self.progress.stage("Arranging regions", count) as advance:
+            for start, ids in spans:
+                made_from = [bundling.names[atlas.WHITENING], ids]
+                role = f"{atlas.LANDMARK_ROLE} {start}"
+                bundling.add(role, made_from, partial(found.landmarks_of, ids))
+                advance(len(ids))
+
+    def add_scouts(self, places: Sequence[str]) -> None:
+        """`places` are the tables and folders of masks."""
+        space, bundling, catalogue = self.space, self.bundling, self.space.catalogue
+        if not places:
+            if stored_outlines(bundling.writer):
+                bundling.writer.drop_details(self.edition.id, tissue.DETAIL, self._looked_at())
+            return
+        outlining = Outlining(bundling.writer, space.covered)
+        outlining.add(places)
+        known = Outlines.from_arrays(bundling.add(OUTLINES, outlining.basis, outlining.gather))
+        labelling = Labelling.of(catalogue)
+        syllabus = choose_syllabus(catalogue, labelling, known, space.covered)
+        if not len(syllabus.outlined):
+            return
+        limit = second_opinion.EXAMPLE_LIMIT
+        wanted = np.union1d(
+            syllabus.images, choose_examples(catalogue, labelling, space.covered, limit).images
+        )
+        # A small collection is looked at whole, so that other labels never need its files again.
+        seen = self._look_at(
+            np.flatnonzero(space.covered) if space.covered.sum() <= limit else wanted
+        )
+        syllabus = Syllabus(*(ids[seen[ids]] for ids in astuple(syllabus)))
+        if not len(syllabus.outlined):
+            return
+        unseen = np.isin(np.arange(len(seen)), wanted) & ~seen
+        examples = choose_examples(catalogue, labelling, space.covered & ~unseen, limit)
+
+        def look_at(image: int) -> CloseLook:
+            return CloseLook.unpack(bundling.writer.detail(image, self.edition.id, tissue.DETAIL))
+
+        def train() -> Arrays:
+            trained = train_scouts(catalogue, known, syllabus, look_at, self.progress)
+            if seen[examples.images].all():
+                trained = second_opinion.with_judges(trained, space, labelling, examples, look_at)
+            return trained.arrays()
+
+        ids = syllabus.images
+        patients = np.unique(catalogue.group[ids], return_inverse=True)[1]
+        made_from = [
+            *(bundling.names["fit"], labelling.several, catalogue.strata),
+            *(*known.arrays().values(), *astuple(syllabus), *astuple(examples)),
+            *(patients, catalogue.fold[ids], catalogue.stratum[ids], labelling.classes[ids]),
+            list(labelling.column.cells),
+        ]
+        bundling.add(SCOUTS, made_from, train)
+
+    def _looked_at(self) -> Integers:
+        return self.bundling.writer.images_with(self.edition.id, tissue.DETAIL)
+
+    def _look_at(self, ids: Integers) -> Mask:
+        """Keep a close look at each of these images. Return which images have one."""
+        writer, method, kept = self.bundling.writer, self.space.method, self._looked_at()
+        assert isinstance(method, Deep)
+        if len(kept) > _MOST_LOOKS_KEPT:
+            writer.drop_details(self.edition.id, tissue.DETAIL, np.setdiff1d(kept, ids))
+        records = writer.stored_records(np.setdiff1d(ids, kept))
+        files = [list(frames) for _, frames in groupby(records, lambda record: record.path)]
+        work = partial(_looks, method, self.edition.identity)
+        failed = 0
+        with self.progress.stage("Looking closely at images", len(records)) as advance:
+            for frames, looks in zip(files, self.workers.map(work, files), strict=True):
+                # A cluster's worker may lack a file or the encoder that this machine has.
+                same = {
+                    image: look
+                    for image, (digest, look) in (looks or work(frames)).items()
+                    if digest == self.space.catalogue.digest[image]
+                }
+                writer.save_details(self.edition.id, tissue.DETAIL, same)
+                failed += len(frames) - len(same)
+                advance(len(frames))
+        if failed:
+            self.progress.note(
+                f"Images that cannot be read again, and so teach nothing of lesions: {failed:,}."
+            )
+        return np.isin(np.arange(len(self.space.covered)), self._looked_at())
+
+
+def _looks(method: Deep, identity: str, frames: Sequence[Record]) -> dict[int, tuple[int, bytes]]:
+    """The digest and the packed look of each of a file's frames. None, if it cannot be read."""
+    try:
+        check_identity(method, identity)
+        image = source_at(frames[0].source).read(frames[0].path)
+        pictures = image.read([r.frame for r in frames if r.frame < image.frames])
+        return {
+            record.id: (picture.digest, method.close_look(picture.searched).pack())
+            for record, picture in zip(frames, pictures, strict=False)
+        }
+    except CasekinError:
+        return {}
+
+
+def _spans(covered: Mask) -> Iterator[tuple[int, Integers]]:
+    """Stretches of ids. The newest are short, so that one more image rewrites little."""
+    settled = len(covered) // _LARGE_SPAN * _LARGE_SPAN
+    starts = [*range(0, settled, _LARGE_SPAN), *range(settled, len(covered), _SMALL_SPAN)]
+    for start, end in zip(starts, [*starts[1:], len(covered)], strict=True):
+        if covered[start:end].any():
+            yield start, start + np.flatnonzero(covered[start:end])

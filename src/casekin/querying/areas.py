@@ -1,0 +1,127 @@
+"""Where to look in an image, and what that says of its label. `search` and `evaluate` run this."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from casekin.arrays import Floats, Integers, Mask
+from casekin.errors import CasekinError
+from casekin.images import Frame
+from casekin.judging.judge import Judge
+from casekin.methods import check_identity
+from casekin.methods.deep import Deep, tissue
+from casekin.methods.deep.tissue import CloseLook
+from casekin.progress import Progress
+from casekin.querying.snapshot import Trained
+from casekin.regions import second_opinion
+from casekin.regions.atlas import Found, first_of_each
+from casekin.regions.detector import EVEN_ODDS
+from casekin.regions.peaks import Peak, find_peaks
+from casekin.regions.places import Place
+from casekin.regions.scouts import Scouts, pooled
+from casekin.sources import source_at
+from casekin.store.reader import NoSuchImage, Reader
+
+SIMILAR_LESIONS = 3
+
+
+@dataclass(frozen=True)
+class Lookout:
+    """One image before the scout of one fold. The image is looked at only when that is needed."""
+
+    reader: Reader
+    trained: Trained
+    progress: Progress
+    image: int | Frame
+    """An indexed image's id, or a picture."""
+    fold: int
+    stratum: int
+
+    @cached_property
+    def doubt(self) -> str | None:
+        """Why no area may be marked. Ask this before anything else."""
+        if not self.trained.scouts:
+            return (
+                "the index has no outlines to learn from; add some with `casekin index --outlines`"
+            )
+        scout, gallery = self._scouts.by_fold[self.fold], self._scouts.gallery
+        rate, chance = scout.skill[self.stratum]
+        if np.isnan(rate):
+            return "too few other patients have outlines on this kind of image to check for skill"
+        if not scout.skilled[self.stratum]:
+            return (
+                "cross-validation shows no skill at finding lesions beyond what luck explains "
+                f"(first area hits {rate:.2f}, chance {chance:.2f})"
+            )
+        if self._look is None:
+            return "the image's file cannot be read"
+        seen = self.trained.space.catalogue.fold[gallery.images] != self.fold
+        if gallery.gap(self._look.tokens.mean(axis=0), seen) > scout.reach:
+            return "the image is unlike those that have outlines"
+        return None
+
+    def peaks(self) -> list[Peak]:
+        """Best first. A score is how often such an area of a held-out patient was a lesion."""
+        chances = self._scouts.by_fold[self.fold].chances
+        return [Peak(p.place, float(chances(np.array(p.score)))) for p in find_peaks(self._scores)]
+
+    def heat(self) -> Floats:
+        return self._scouts.by_fold[self.fold].chances(self._scores)
+
+    def likeness(self, place: Place) -> float:
+        """From 0, if a place is no more like a lesion than like other tissue, towards 1."""
+        x, y = place.centre
+        middle = Place(x - place.width / 4, y - place.height / 4, place.width / 2, place.height / 2)
+        weights = middle.cover(*self._scores.shape) * np.isfinite(self._scores)
+        if not weights.any():
+            return 0.0
+        score = np.average(self._scores[weights > 0], weights=weights[weights > 0])
+        return max(0.0, float(np.tanh((score - EVEN_ODDS) / 2)))
+
+    def lesions_like(self, place: Place, allowed: Mask, one_per: Integers) -> list[Found]:
+        """The most similar outlined lesions, each of another unit."""
+        assert self._look
+        gallery = self._scouts.gallery
+        distances = gallery.distances(pooled(self._look, place.cover(*self._scores.shape)))
+        rows = np.argsort(distances, kind="stable")
+        rows = first_of_each(rows[allowed[gallery.images[rows]]], one_per[gallery.images])
+        return [
+            Found(int(gallery.images[row]), gallery.place(row), float(distances[row]))
+            for row in rows[:SIMILAR_LESIONS]
+        ]
+
+    def second_judge(self) -> Judge | None:
+        """The judge that weighs the likely lesion too, where that was found to help."""
+        scouts, first = self.trained.scouts, self.trained.panel.judges[self.fold]
+        if not (scouts and second_opinion.helps(scouts, self.fold, self.stratum, first)):
+            return None
+        if self.doubt or not self._look:
+            return None
+        return second_opinion.judge_of(scouts, self.fold, self._look)
+
+    @property
+    def _scouts(self) -> Scouts:
+        assert self.trained.scouts
+        return self.trained.scouts
+
+    @cached_property
+    def _scores(self) -> Floats:
+        assert self._look
+        return self._scouts.by_fold[self.fold].scores(self._look)
+
+    @cached_property
+    def _look(self) -> CloseLook | None:
+        method, edition, frame = self.trained.space.method, self.trained.edition, self.image
+        assert isinstance(method, Deep)
+        if not isinstance(frame, Frame):
+            with suppress(NoSuchImage):
+                return CloseLook.unpack(self.reader.detail(frame, edition.id, tissue.DETAIL))
+            (record,) = self.reader.records([frame])
+            try:
+                frame = source_at(record.source).read(record.path).frame(record.frame)
+            except CasekinError:
+                return None
+        check_identity(method, edition.identity)
+        return method.close_look(frame.searched, self.progress.note)

@@ -1,0 +1,1 @@
+"""Parts of images: finding similar regions, and learning from outlines where to look."""

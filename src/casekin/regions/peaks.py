@@ -1,0 +1,70 @@
+"""From a score for each token to the places worth a look."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from casekin.arrays import Floats, Mask
+from casekin.methods.deep.tissue import CloseLook
+from casekin.regions.places import Place
+
+AREAS = 5
+SMOOTHING = 0.5
+"""The deviation of a Gaussian, in cells."""
+DROP = 1.5
+"""An area reaches as far as the score stays within this of its peak."""
+
+
+@dataclass(frozen=True)
+class Peak:
+    place: Place
+    score: float
+
+
+def smoothed(look: CloseLook, scores: Floats) -> Floats:
+    """The scores on their grid, with the background at minus infinity."""
+    down, across = (
+        np.exp(-0.5 * (np.subtract.outer(cells, cells) / SMOOTHING) ** 2)
+        for cells in map(np.arange, look.tissue.shape)
+    )
+    sums, weights = (down @ grid @ across for grid in (look.on_grid(scores), look.tissue))
+    return look.on_grid(sums[look.tissue] / weights[look.tissue], -np.inf)
+
+
+def find_peaks(grid: Floats, count: int = AREAS) -> list[Peak]:
+    """The highest hills, best first. Each takes its slopes with it, so none is marked twice."""
+    left, peaks = np.isfinite(grid), list[Peak]()
+    while left.any() and len(peaks) < count:
+        top = np.unravel_index(np.where(left, grid, -np.inf).argmax(), grid.shape)
+        summit = np.zeros_like(left)
+        summit[top] = True
+        hill = _flooded(summit, left & (grid > grid[top] - DROP))
+        heights = np.where(hill, grid - (grid[top] - DROP), 0)
+        (y, height), (x, width) = (_span(heights, axis) for axis in (1, 0))
+        peaks.append(Peak(Place(x, y, width, height), float(grid[top])))
+        left &= ~_grown(hill | _grown(summit))
+    return peaks
+
+
+def _span(heights: Floats, axis: int) -> tuple[float, float]:
+    """The start and length of a stretch about the hill's centre, as shares of the side."""
+    profile = (heights**2).sum(axis=axis)
+    cells = len(profile)
+    centre = float(np.average(np.arange(cells) + 0.5, weights=profile))
+    reach = min((np.count_nonzero(profile) + 1) / 2, centre, cells - centre)
+    return (centre - reach) / cells, 2 * reach / cells
+
+
+def _flooded(seed: Mask, within: Mask) -> Mask:
+    while ((wider := _grown(seed) & within) != seed).any():
+        seed = wider
+    return seed
+
+
+def _grown(cells: Mask) -> Mask:
+    grown = cells.copy()
+    grown[1:] |= cells[:-1]
+    grown[:-1] |= cells[1:]
+    grown[:, 1:] |= cells[:, :-1]
+    grown[:, :-1] |= cells[:, 1:]
+    return grown
