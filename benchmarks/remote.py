@@ -51,7 +51,8 @@ def _race(folder, source, **choices):
             vectors.append(index.vectors()[order])
 
     times = side_by_side(lambda: build(source, **choices), lambda: build(folder, jobs=CORES))
-    assert all(np.array_equal(found, vectors[0]) for found in vectors)
+    # A matrix product rounds a row according to its place, and a PACS lists in another order.
+    assert all(np.allclose(found, vectors[0], rtol=0, atol=1e-6) for found in vectors)
     return times
 
 
