@@ -13,6 +13,7 @@ from casekin.methods import NCD
 from casekin.neighbours import Handicap
 from casekin.progress import Progress
 from casekin.querying.answer import answer_from
+from casekin.querying.areas import Lookout
 from casekin.querying.retrieval import Prepared, Retriever
 from casekin.querying.snapshot import Snapshot
 from casekin.querying.subjects import Subjects
@@ -121,14 +122,19 @@ class Bench:
         others = {fold.judge: retriever.space.covered & ~fold.held_out for fold, _ in study.folds}
         priors = [dict(zip(panel.names, j.prior.tolist(), strict=True)) for j in panel.judges]
         for row, fold in self.turns(study, f"Testing {entrant.name}"):
-            case, judge = entrant.prepare(study.frames(row)), panel.judges[fold.judge]
+            frames, stratum = study.frames(row), int(study.catalogue.stratum[study.ids[row]])
+            case, judge = entrant.prepare(frames), panel.judges[fold.judge]
+            if self.as_indexed and len(frames) == 1:
+                place = int(frames[0]), fold.judge, stratum
+                lookout = Lookout(self.reader, entrant.subjects.trained, self.progress, *place)
+                judge = lookout.second_judge() or judge
             verdict = retriever.judge(
                 case,
                 judge,
                 others=others[fold.judge],
                 voters=fold.candidates,
                 k=self.k,
-                stratum=int(study.catalogue.stratum[study.ids[row]]),
+                stratum=stratum,
             )
             answers[row] = answer_from(retriever, judge, verdict)
             base_rates[row] = priors[fold.judge]

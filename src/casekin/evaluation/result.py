@@ -11,6 +11,7 @@ from typing import Any
 
 from casekin.errors import CasekinError
 from casekin.evaluation import tables
+from casekin.evaluation.areas import AreaScores
 from casekin.evaluation.bench import VISUAL
 from casekin.evaluation.records import MethodScores, Miss, Score, Table
 from casekin.evaluation.scoring import STANDARD_K
@@ -41,6 +42,8 @@ class Evaluation:
     notes: Sequence[str]
     where: Sequence[Condition] = ()
     split: str | None = None
+    areas: AreaScores | None = None
+    """Where the index has outlines, and deep is tested."""
     experiments: Sequence[Table] = ()
     by: str | None = None
     groups: Mapping[str, "Evaluation"] = field(default_factory=dict)
@@ -91,6 +94,7 @@ class Evaluation:
             tables.by_label(self.methods, self.k),
             tables.by_kind(self.methods, self.k),
             tables.by_group(groups, self.by or "", self.k),
+            *([self.areas.table()] if self.areas else []),
             tables.confusion(self.methods),
             *self.experiments,
         ]

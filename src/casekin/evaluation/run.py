@@ -7,6 +7,7 @@ import numpy as np
 
 from casekin.arrays import Mask
 from casekin.errors import CasekinError
+from casekin.evaluation.areas import evaluate_areas
 from casekin.evaluation.bench import Bench
 from casekin.evaluation.experiments import EXPERIMENTS, check_experiments
 from casekin.evaluation.misses import worst_misses
@@ -18,6 +19,7 @@ from casekin.evaluation.splits import Split
 from casekin.evaluation.study import Study
 from casekin.labels import column_key
 from casekin.methods import NCD
+from casekin.methods.deep import Deep
 from casekin.progress import Progress
 from casekin.querying.snapshot import Snapshot
 from casekin.ranking.labelling import Labelling
@@ -99,8 +101,12 @@ def evaluate(
     for value, images in groups.items():
         part = _Run(bench(among & images), among & images, result.label_column).result()
         parts[value] = replace(part, notes=[note for note in part.notes if note not in notes])
+    areas = None
+    if Deep.name in methods:
+        areas = evaluate_areas(reader, snapshot.trained(Deep.name), among, progress)
     return replace(
         result,
+        areas=areas,
         where=conditions,
         split=split,
         notes=notes,

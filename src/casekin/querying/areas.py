@@ -55,10 +55,10 @@ class Lookout:
                 "cross-validation shows no skill at finding lesions beyond what luck explains "
                 f"(first area hits {rate:.2f}, chance {chance:.2f})"
             )
-        if self._look is None:
+        if self.look is None:
             return "the image's file cannot be read"
         seen = self.trained.space.catalogue.fold[gallery.images] != self.fold
-        if gallery.gap(self._look.tokens.mean(axis=0), seen) > scout.reach:
+        if gallery.gap(self.look.tokens.mean(axis=0), seen) > scout.reach:
             return "the image is unlike those that have outlines"
         return None
 
@@ -82,9 +82,9 @@ class Lookout:
 
     def lesions_like(self, place: Place, allowed: Mask, one_per: Integers) -> list[Found]:
         """The most similar outlined lesions, each of another unit."""
-        assert self._look
+        assert self.look
         gallery = self._scouts.gallery
-        distances = gallery.distances(pooled(self._look, place.cover(*self._scores.shape)))
+        distances = gallery.distances(pooled(self.look, place.cover(*self._scores.shape)))
         rows = np.argsort(distances, kind="stable")
         rows = first_of_each(rows[allowed[gallery.images[rows]]], one_per[gallery.images])
         return [
@@ -97,9 +97,9 @@ class Lookout:
         scouts, first = self.trained.scouts, self.trained.panel.judges[self.fold]
         if not (scouts and second_opinion.helps(scouts, self.fold, self.stratum, first)):
             return None
-        if self.doubt or not self._look:
+        if self.doubt or not self.look:
             return None
-        return second_opinion.judge_of(scouts, self.fold, self._look)
+        return second_opinion.judge_of(scouts, self.fold, self.look)
 
     @property
     def _scouts(self) -> Scouts:
@@ -108,11 +108,12 @@ class Lookout:
 
     @cached_property
     def _scores(self) -> Floats:
-        assert self._look
-        return self._scouts.by_fold[self.fold].scores(self._look)
+        assert self.look
+        return self._scouts.by_fold[self.fold].scores(self.look)
 
     @cached_property
-    def _look(self) -> CloseLook | None:
+    def look(self) -> CloseLook | None:
+        """None for an indexed image that was not kept, and whose file cannot be read."""
         method, edition, frame = self.trained.space.method, self.trained.edition, self.image
         assert isinstance(method, Deep)
         if not isinstance(frame, Frame):

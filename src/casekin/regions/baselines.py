@@ -14,7 +14,8 @@ POINTS = (np.indices((_SIDE, _SIDE))[::-1].reshape(2, -1).T + 0.5) / _SIDE
 
 def random_hit_rate(outlines: Outlines, image: int, tissue: Mask) -> float:
     """The share of an image's tissue that lies in its lesions."""
-    filled = sum(cover(lesion, *tissue.shape) for lesion in outlines.lesions_in(image))
+    covers = (cover(lesion, *tissue.shape) for lesion in outlines.lesions_in(image))
+    filled = sum(covers, np.zeros(tissue.shape))
     return float(np.minimum(filled, 1)[tissue].mean())
 
 
