@@ -97,3 +97,10 @@ def test_help_and_a_default_search_leave_heavy_libraries_alone(picture_index, in
     assert "numpy" not in imported("--help")
     searching = imported("search", indexed_pictures.path(0), "--index", picture_index.path)
     assert not searching & {"numba", "scipy", "sklearn", "pydicom", "onnx", "huggingface_hub"}
+
+
+def test_only_the_first_run_says_that_it_compiles(run, pictures, tmp_path):
+    environment = {**os.environ, "NUMBA_CACHE_DIR": str(tmp_path / "kernels")}
+    index = ("index", pictures(1).images, "--methods", "frar", "--rebuild")
+    assert run(*index, env=environment).stderr.count("Compiling") == 1
+    assert "Compiling" not in run(*index, env=environment).stderr

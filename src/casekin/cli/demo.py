@@ -15,6 +15,7 @@ from casekin.cli.indexing import say_report, warn_about
 from casekin.cli.options import JsonOption, ModelOption
 from casekin.cli.output import say, say_json, short, warn
 from casekin.cli.searching import say_result
+from casekin.cli.serving import serve_index
 from casekin.progress import ShownProgress
 
 if TYPE_CHECKING:
@@ -33,7 +34,7 @@ def demo(
     methods: Annotated[
         str, Option(metavar="NAMES", help="Some of deep,fmir,frar. Only deep needs a download.")
     ] = "",
-    no_browser: Annotated[bool, Option("--no-browser", help="Do not open the result.")] = False,
+    no_browser: Annotated[bool, Option("--no-browser", help="Do not end in the web app.")] = False,
     model: ModelOption = None,
     index: Annotated[
         Path | None, Option(metavar="DIR", help="The demo's index; by default in its folder.")
@@ -41,8 +42,6 @@ def demo(
     as_json: JsonOption = False,
 ) -> None:
     """Draw synthetic mammograms, index them, and search with a new one."""
-    import webbrowser
-
     from casekin.demo import draw_collection
     from casekin.demo.indexing import index_collection
     from casekin.methods import METHODS
@@ -72,16 +71,18 @@ def demo(
     say(f"Drew {short(str(collection.sheet))}. Next, try:")
     _say_next_commands(collection, opened.path, names)
     if sys.stdout.isatty() and not no_browser:
-        webbrowser.open(collection.sheet.as_uri())
+        say()
+        serve_index(opened)
 
 
 def _say_next_commands(collection: "Collection", index: Path, methods: Sequence[str]) -> None:
     where = ["--index", short(str(index))]
     search = ["search", short(str(collection.query)), *where]
     commands = [[*search, "--visual", "--where", "view=CC"]]
-    if "fmir" in methods:
-        sheet = short(str(collection.folder / "areas.png"))
-        commands.append([*search, "--method", "fmir", "--areas", "--sheet", sheet])
+    if methods != ["frar"]:
+        commands.append(
+            [*search, "--areas", "--sheet", short(str(collection.folder / "areas.png"))]
+        )
     commands += [["evaluate", *where], ["serve", *where]]
     join = subprocess.list2cmdline if os.name == "nt" else shlex.join
     for command in commands:

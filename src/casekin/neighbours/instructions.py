@@ -8,9 +8,10 @@ from functools import reduce
 from typing import Any
 
 from llvmlite import ir
-from numba import extending, njit, types
+from numba import extending, types
 from numba.core import cgutils
 
+from casekin.compiling import njit
 from casekin.neighbours.cells import LANES, STAGE
 
 AHEAD = 8

@@ -9,11 +9,12 @@ which makes it a constant to the compiler.
 from typing import Any
 
 import numpy as np
-from numba import njit, types
+from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
 from casekin.arrays import Array
+from casekin.compiling import njit
 
 Span = tuple[int, ...]
 

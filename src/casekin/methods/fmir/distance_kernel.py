@@ -4,9 +4,9 @@ import heapq
 from typing import Any
 
 import numpy as np
-from numba import njit
 
 from casekin.arrays import Array
+from casekin.compiling import njit
 from casekin.methods.fmir.distance import DISTANCES
 
 _MINMAX, _ALGEBRAIC, _LUKASIEWICZ, _DRASTIC, _EINSTEIN, _HAMACHER = range(len(DISTANCES))

@@ -4,7 +4,7 @@ Each kernel is given writable C-ordered arrays of one type, so that it compiles 
 caller allocates the results, which compiles faster than allocating inside.
 """
 
-import numba
+from casekin.compiling import njit
 
 # NumPy's error model drops the check for division by zero, which would prevent vectorisation.
-kernel = numba.njit(cache=True, nogil=True, error_model="numpy")
+kernel = njit(cache=True, nogil=True, error_model="numpy")
