@@ -29,18 +29,19 @@ def real_index(count=1000):
     return index
 
 
-def drawn_index(count):
+def drawn_index(count, draw_patches=None):
     """A labelled `deep` index of this many images, which have no files."""
-    index = casekin.Index(SCRATCH / f"drawn-{count}", progress=False)
+    name = f"drawn-{count}{'-patches' if draw_patches else ''}"
+    index = casekin.Index(SCRATCH / name, progress=False)
     table = index.path.with_suffix(".csv")
     if not table.exists():
         shutil.rmtree(index.path, ignore_errors=True)
-        write_table(table, _store(index, count))
+        write_table(table, _store(index, count, draw_patches))
     index.add(labels=table)
     return index
 
 
-def _store(index, count):
+def _store(index, count, draw_patches):
     real = real_index()
     with real.open() as (reader, snapshot):
         trained, labelling = snapshot.trained("deep"), snapshot.labelling()
@@ -49,8 +50,9 @@ def _store(index, count):
         thumbnail = reader.thumbnail(ids[0])[:200]  # whole ones would only fill the disk
     random, root, rows = np.random.default_rng(0), str(SCRATCH / "nowhere"), []
     with writing(IndexFolder(index.path), new=True) as writer:
-        writer.set_state("settings", Settings([root], {"deep": {"patches": False}}).to_json())
-        identity = casekin.methods.METHODS["deep"](patches=False).identity
+        options = {"patches": bool(draw_patches)}
+        writer.set_state("settings", Settings([root], {"deep": options}).to_json())
+        identity = casekin.methods.METHODS["deep"](**options).identity
         edition = writer.add_edition("deep", identity, {}, count, descriptors[0]).id
         for start in range(0, count, BATCH):
             code = labelling.classes[ids[start // BATCH % len(ids) * 37 % len(ids)]]
@@ -65,7 +67,8 @@ def _store(index, count):
                 file = FileRecord(f"{root}/{number:07}.jpg", root, 1, 1, IMAGE, {}, frames=1)
                 digest = int(random.integers(2**63))
                 picture = Picture(0, 384, 384, Box(0, 0, 384, 384), digest, False, thumbnail)
-                batch.append((file, [DescribedImage(picture, {edition: row}, {edition: {}})]))
+                details = {"patches": draw_patches()} if draw_patches else {}
+                batch.append((file, [DescribedImage(picture, {edition: row}, {edition: details})]))
                 cells = (
                     f"{number:07}.jpg",
                     f"p{number // 2}",
