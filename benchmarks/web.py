@@ -64,8 +64,9 @@ def overhead(index, client, queries, method):
 def crowd(link, server, queries):
     searches = [(query, method) for query in queries for method in METHODS]
     with closing(Client(link)) as client:
-        start = time.perf_counter()
         alone = [client.search(*search) for search in searches]
+        start = time.perf_counter()
+        assert [client.search(*search) for search in searches] == alone
         one = (time.perf_counter() - start) / len(searches)
     start = time.perf_counter()
 

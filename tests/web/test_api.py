@@ -1,3 +1,4 @@
+import base64
 import csv
 import io
 import json
@@ -7,7 +8,8 @@ import numpy as np
 import PIL.Image
 import pytest
 
-from casekin.results import words
+from casekin.results import Answer, Result, words
+from casekin.web.presenting import present
 from tests.web.awkward import FORMULA, ULTRASOUND_CROP
 
 
@@ -60,6 +62,16 @@ def test_the_page_gets_the_same_sentences_as_the_terminal(server, picture_index)
     said = server.get("/search/presented", image=record.id)["words"]
     assert said["headline"] == words.headline(answer)
     assert said["evidence"] == words.records(answer)
+
+
+def test_the_glow_is_clear_where_there_is_no_heat():
+    heat = np.array([[0, 0, 1, 1]], np.float32)
+    address = present(Result("", "deep", [], Answer(), heat=heat)).glow
+    glow = np.asarray(PIL.Image.open(io.BytesIO(base64.b64decode(address.partition(",")[2]))))
+    assert not glow[:, 0, 3].any()
+    red, _, blue, opacity = glow[0, -1]
+    assert red > blue
+    assert 0 < opacity < 255
 
 
 def test_clients_at_once_get_what_one_gets(server, indexed_pictures):

@@ -7,7 +7,9 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
+from tests.drawing import save, texture
 from tests.web.awkward import MARKUP, ULTRASOUND_CROP
+from tests.web.serving import served
 
 _SEND_FILE = """([kind, bytes]) => {
     const data = new DataTransfer();
@@ -204,6 +206,17 @@ def test_the_map_the_evaluation_and_the_audit_open(page, server):
     expect(page.locator(".tile")).to_have_count(6)
     page.get_by_role("link", name="Evaluation").click()
     expect(page.frame_locator("iframe").locator("h1")).to_contain_text("evaluation", timeout=90_000)
+
+
+def test_an_open_page_shows_what_is_indexed_meanwhile(page, index, tmp_path):
+    first = save(tmp_path / "images" / "0.png", texture("benign", 0))
+    index.add(first.parent, methods="frar")
+    with served(index.path) as server:
+        page.goto(f"{server.link}#/search?image={index.records()[0].id}")
+        expect(page.get_by_text("No case is listed")).to_be_visible()
+        save(first.with_name("1.png"), texture("benign", 1))
+        index.add()
+        expect(cards(page)).to_have_count(1)
 
 
 def test_without_its_link_or_its_upload_the_page_says_what_to_do(page, server):

@@ -52,6 +52,13 @@ def test_what_is_no_image_is_explained(server, sent, message):
     assert message in answer.json()["detail"]
 
 
+def test_a_misspelt_option_is_refused_and_not_ignored(server):
+    answer = server.api.post("/search?wher=view=CC&like=first", content=b"x")
+    assert answer.status_code == 422
+    assert "wher: " in answer.json()["detail"]
+    assert "like: " in answer.json()["detail"]
+
+
 def test_an_upload_can_be_forgotten(server, indexed_pictures):
     upload = server.api.post("/uploads", files=form([indexed_pictures.path(0)])).json()["id"]
     assert server.api.delete(f"/uploads/{upload}").status_code == 204

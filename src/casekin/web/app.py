@@ -47,6 +47,7 @@ def create_app(
         openapi_url="/api/openapi.json",
         docs_url=None,  # both pages load their scripts from the network
         redoc_url=None,
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
         responses={"4XX": {"model": Problem, "description": "What was wrong, and what to do."}},
         generate_unique_id_function=lambda route: route.name,
     )
@@ -71,6 +72,7 @@ async def _refuse(_: Request, error: Exception) -> Response:
 
 async def _refuse_parameter(_: Request, error: RequestValidationError) -> Response:
     faults = (
-        f"{'.'.join(map(str, fault['loc'][1:]))}: {fault['msg']}." for fault in error.errors()
+        f"{[part for part in fault['loc'] if isinstance(part, str)][-1]}: {fault['msg']}."
+        for fault in error.errors()
     )
     return problem(422, " ".join(faults))

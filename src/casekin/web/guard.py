@@ -3,7 +3,7 @@
 import re
 from secrets import compare_digest
 
-from starlette.datastructures import URL, Headers, MutableHeaders, QueryParams
+from starlette.datastructures import URL, Headers, QueryParams
 from starlette.responses import RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -23,6 +23,7 @@ _HEADERS = {
     "Referrer-Policy": "no-referrer",
     "X-Content-Type-Options": "nosniff",
 }
+_ENCODED = dict(Headers(_HEADERS).raw)
 
 
 class Guard:
@@ -34,8 +35,7 @@ class Guard:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
-                for name, value in _HEADERS.items():
-                    MutableHeaders(scope=message).setdefault(name, value)
+                message["headers"] = list((_ENCODED | dict(message["headers"])).items())
             await send(message)
 
         await (self._intercept(scope) or self._app)(scope, receive, send_with_headers)

@@ -4,6 +4,7 @@ from base64 import b64encode
 from dataclasses import dataclass
 
 import PIL.Image
+from PIL import ImageChops
 
 from casekin.box import Box
 from casekin.results import Result, words
@@ -37,7 +38,7 @@ class Presented:
     """The part that each listed image's thumbnail shows, by its id."""
     area_colours: list[str]
     glow: str | None
-    """The heat map over black, as a data URL, to be added to the query's picture."""
+    """The heat map as a data URL, to be laid over the query's picture."""
 
 
 def present(result: Result) -> Presented:
@@ -64,9 +65,16 @@ def present(result: Result) -> Presented:
 def _glow(result: Result) -> str | None:
     if result.heat is None:
         return None
-    view = View(PIL.Image.new("RGB", (_GLOW_SIDE, _GLOW_SIDE)), Box(0, 0, _GLOW_SIDE, _GLOW_SIDE))
-    view.warm(result.heat)
-    return f"data:image/png;base64,{b64encode(png(view.picture)).decode()}"
+    # The sheet's own glow, lifted off a black and a white ground to find how clear it is.
+    whole = Box(0, 0, _GLOW_SIDE, _GLOW_SIDE)
+    dark, light = (
+        View(PIL.Image.new("RGB", whole[2:], tone), whole) for tone in ("black", "white")
+    )
+    for view in (dark, light):
+        view.warm(result.heat)
+    opacity = ImageChops.invert(ImageChops.subtract(light.picture, dark.picture)).getchannel(0)
+    glow = PIL.Image.merge("RGBa", (*dark.picture.split(), opacity)).convert("RGBA")
+    return f"data:image/png;base64,{b64encode(png(glow)).decode()}"
 
 
 def table(result: Result, *, identify: bool) -> list[list[object]]:

@@ -1,5 +1,6 @@
 """Listening on loopback. The link is known before the web framework has been imported."""
 
+import logging
 import secrets
 import socket
 from contextlib import suppress
@@ -40,7 +41,10 @@ class Server:
             timeout_keep_alive=75,
             timeout_graceful_shutdown=1,
         )
-        uvicorn.Server(config).run([self._socket])
+        server = uvicorn.Server(config)
+        # Ctrl+C cancels the requests that are under way, which is no error.
+        logging.getLogger("uvicorn.error").addFilter(lambda _: not server.should_exit)
+        server.run([self._socket])
 
 
 def _listen(port: int | None) -> socket.socket:

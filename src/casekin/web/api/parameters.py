@@ -1,8 +1,10 @@
 """What a request may say, and the call to `Index.search` that it stands for."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from starlette.datastructures import QueryParams
 
 from casekin.box import Box
 from casekin.errors import CasekinError
@@ -47,6 +49,23 @@ FILES: dict[str, Any] = {
 class Parameters(BaseModel):
     # A misspelt filter must not pass for an unfiltered answer.
     model_config = ConfigDict(extra="forbid")
+
+    @classmethod
+    def read(cls, query: QueryParams) -> Self:
+        """The framework's own reading takes a third as long as an fmir search."""
+        repeating = {name for name, field in cls.model_fields.items() if field.default == []}
+        try:
+            return cls.model_validate(
+                {name: query.getlist(name) if name in repeating else query[name] for name in query}
+            )
+        except ValidationError as error:
+            raise RequestValidationError(error.errors()) from error
+
+    @classmethod
+    def described(cls) -> list[dict[str, Any]]:
+        """For the schema of a route that uses `read`."""
+        properties = cls.model_json_schema()["properties"].items()
+        return [{"name": name, "in": "query", "schema": schema} for name, schema in properties]
 
 
 class Options(Parameters):

@@ -16,11 +16,10 @@ from casekin.web.uploads import case_in
 router = APIRouter(tags=["search"])
 
 
-@router.post("/search", **gives(Result), openapi_extra=FILES)
-async def search_with_file(
-    service: Served, request: Request, options: Annotated[Options, Query()]
-) -> Json:
+@router.post("/search", **gives(Result), openapi_extra={**FILES, "parameters": Options.described()})
+async def search_with_file(service: Served, request: Request) -> Json:
     """Answers as `casekin search --json` does. The file is forgotten at once."""
+    options = Options.read(request.query_params)
     async with service.uploads.receive(request) as files:
         query = await service.decoding.run(case_in, files)
         return await options.lane(service, query).run(lambda: Json(options.search(service, query)))

@@ -85,25 +85,23 @@ function drawn({ cases, points, colours }, places) {
     fill(legend, entries());
   }
   const entries = () =>
-    values
-      .slice(0, VALUES_LISTED)
-      .map((value) =>
+    values.slice(0, VALUES_LISTED).map((value) =>
+      h(
+        "button",
+        {
+          "aria-pressed": String(singled === value),
+          "data-key": value,
+          onclick: () => single(value),
+        },
+        svg("svg", { class: "swatch", viewBox: "-1.5 -1.5 3 3" }, symbol(value)),
+        h("span", {}, value),
         h(
-          "button",
-          {
-            "aria-pressed": String(singled === value),
-            "data-key": value,
-            onclick: () => single(value),
-          },
-          svg("svg", { class: "swatch", viewBox: "-1.5 -1.5 3 3" }, symbol(value)),
-          h("span", {}, value),
-          h(
-            "small",
-            {},
-            number(points.filter((point) => findings(point.value).includes(value)).length),
-          ),
+          "small",
+          {},
+          number(points.filter((point) => findings(point.value).includes(value)).length),
         ),
-      );
+      ),
+    );
   const legend = h("div", { class: "values", role: "group", "aria-label": "Legend" }, entries());
   const remarks = [
     values.length > VALUES_LISTED &&

@@ -15,7 +15,6 @@ import { queryStack } from "../viewing/stacks.js";
 import { queryMarks, Viewer } from "../viewing/viewer.js";
 
 export function searchPage() {
-  const toggleAreas = () => go({ areas: !current().params.has("areas") });
   const areas = h("button", { onclick: toggleAreas }, icon("areas"), "Where to look");
   const thisSlice = h("button", { onclick: () => searchSlice(null) }, "Search with this slice");
   const viewer = new Viewer("The query", { onRegion: searchSlice, extras: areas });
@@ -37,6 +36,14 @@ export function searchPage() {
     go({ ...shown.stack.slices[viewer.place].search, region: box?.join() });
   }
 
+  /** Areas are found in one slice, which should be the one in view. A region stays in its own. */
+  function toggleAreas() {
+    const { params } = current();
+    if (params.has("areas")) go({ areas: null });
+    else
+      go({ ...(!params.has("region") && shown.stack?.slices[viewer.place].search), areas: true });
+  }
+
   async function showQuery(params, signal) {
     const key = `${params.get("image")} ${params.get("upload")}`;
     if (key === shown.queryKey) return;
@@ -55,7 +62,7 @@ export function searchPage() {
   async function showResult(signal) {
     const asked = searchParams();
     if (String(asked) === shown.searchKey) return;
-    const before = shown.presented?.result;
+    const before = shown.presented && shown.stack.placeOf(shown.presented.result.frame);
     Object.assign(shown, { searchKey: null, presented: null });
     outcome.ariaBusy = true;
     try {
@@ -73,7 +80,7 @@ export function searchPage() {
       fill(legend, words.marks.join(" "));
       fill(spoken, `${count(result.results.length, "case")} listed. ${words.headline}`);
       viewer.mark(place, queryMarks(presented));
-      if (result.frame !== before?.frame || result.areas) viewer.goTo(place);
+      if (place !== before || result.areas || result.region) viewer.goTo(place);
     } catch (error) {
       if (signal.aborted) throw error;
       fill(
@@ -118,14 +125,15 @@ function matches({ result, words, crops }) {
     { class: "matches" },
     h("header", {}, h("h2", {}, words.matches), h("p", {}, words.ordering)),
     grid(cards),
-    h("p", { class: "footnote" }, words.similarity),
+    result.results[0].similarity != null && h("p", { class: "footnote" }, words.similarity),
   );
 }
 
 function lesions({ result, words, crops, area_colours }) {
-  const rows = (result.areas ?? []).flatMap(({ similar }, place) => {
+  const rows = (result.areas ?? []).flatMap(({ similar, score }, place) => {
     const cards = similar.map((match) => matchCard(match, crops[match.id], { closeUp: true }));
-    const badge = h("h3", { style: { "--colour": area_colours[place] } }, `Area ${place + 1}`);
+    const title = [`Area ${place + 1} `, h("small", {}, `score ${score.toFixed(2)}`)];
+    const badge = h("h3", { style: { "--colour": area_colours[place] } }, title);
     return cards.length ? h("div", { class: "area" }, badge, grid(cards, "small")) : [];
   });
   const header = h("header", {}, h("h2", {}, words.lesions));

@@ -10,7 +10,7 @@ import { caseCard, grid } from "../parts/cards.js";
 import { icon } from "../parts/icons.js";
 import { notes } from "../parts/states.js";
 
-const EXAMPLES = 7;
+const EXAMPLES = 6;
 
 export function startPage() {
   const { cases, patients, notes: remarks } = collection.info;

@@ -19,8 +19,8 @@ export function answerPanel({ result, words, crops }) {
       h("h2", {}, words.headline),
       answer.label && region && h("p", {}, "This is for the whole image, not for the region."),
       words.evidence.map((line) => h("p", {}, line)),
-      bars(answer),
     ),
+    bars(answer),
     rivals.length > 0 &&
       h("div", { class: "rivals" }, h("h3", {}, words.rivals), grid(rivals, "small")),
   );
@@ -46,8 +46,10 @@ function bars({ probabilities, base_rates }) {
       h("b", {}, percent(probability)),
     );
   });
-  return [
+  return h(
+    "div",
+    { class: "chances" },
     h("ul", { class: "bars", "aria-label": "Probabilities" }, rows),
     h("p", { class: "key" }, "marks each label's share of the collection"),
-  ];
+  );
 }

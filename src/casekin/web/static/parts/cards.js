@@ -11,11 +11,23 @@ import { icon } from "./icons.js";
 /** A colour never stands without its name. */
 export function labelTag(label) {
   const tags = findings(label).map((name) =>
-    h("span", { class: "label", title: name, style: { "--colour": colourOf(name) } }, name),
+    h(
+      "span",
+      { class: "label", title: name, style: { "--colour": colourOf(name) } },
+      breakable(name),
+    ),
   );
   if (tags.length) return tags;
   return collection.info.label_column && h("span", { class: "label none" }, "unlabelled");
 }
+
+/** A long name wraps at its underscores. */
+const breakable = (name) =>
+  h(
+    "span",
+    {},
+    name.split(/(?<=_)/).map((part) => [part, h("wbr")]),
+  );
 
 export function thumb(id) {
   const image = h("img", { class: "thumb", alt: "", draggable: "false" });

@@ -49,8 +49,10 @@ export function menu(iconName, label, ...content) {
   return element;
 }
 
-addEventListener("pointerdown", (event) => {
-  for (const open of document.querySelectorAll(".menu[open]")) {
-    open.open = open.contains(event.target);
-  }
-});
+for (const movingOn of ["pointerdown", "focusin"]) {
+  addEventListener(movingOn, (event) => {
+    for (const open of document.querySelectorAll(".menu[open]")) {
+      open.open = open.contains(event.target);
+    }
+  });
+}

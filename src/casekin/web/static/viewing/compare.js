@@ -82,7 +82,7 @@ export function comparison() {
       h("b", {}, percent(match.similarity)),
     );
     fill(leftHeading, heading("Query", query));
-    fill(rightHeading, heading(title, stack, similarity));
+    fill(rightHeading, heading(title, stack, match.similarity != null && similarity));
     if (!element.open) {
       element.showModal();
       const shown = query.placeOf(presented.result.frame);

@@ -102,11 +102,7 @@ export class Stage {
     pen.imageSmoothingQuality = "high";
     pen.drawImage(picture.bitmap, left, top, width, height);
     this.#applyWindow(pen);
-    if (this.glow) {
-      pen.globalCompositeOperation = "screen";
-      pen.drawImage(this.glow, left, top, width, height);
-      pen.globalCompositeOperation = "source-over";
-    }
+    if (this.glow) pen.drawImage(this.glow, left, top, width, height);
     this.boxes.toReversed().forEach((mark) => this.#drawBox(pen, mark));
     if (this.draft) this.#drawBox(pen, { box: this.draft, colour: YELLOW });
   }
