@@ -6,12 +6,14 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 
 from casekin.labels import write_csv
+from casekin.querying.query import Query as Case
 from casekin.results import Result
 from casekin.web.api.parameters import FILES, Export, Options, Search
+from casekin.web.lanes import Lane
 from casekin.web.presenting import Presented, present, table
 from casekin.web.replies import Json, download, gives, gives_file, png
 from casekin.web.service import Served
-from casekin.web.uploads import case_in
+from casekin.web.uploads import SentFile, case_in
 
 router = APIRouter(tags=["search"])
 
@@ -20,9 +22,21 @@ router = APIRouter(tags=["search"])
 async def search_with_file(service: Served, request: Request) -> Json:
     """Answers as `casekin search --json` does. The file is forgotten at once."""
     options = Options.read(request.query_params)
+
+    def answer(query: Case) -> Json:
+        return Json(options.search(service, query))
+
+    def begin(files: list[SentFile], lane: Lane) -> Json | Case:
+        """Most searches belong in the lane that opens their file, and need not change threads."""
+        query = case_in(files)
+        return answer(query) if options.lane(service, query) is lane else query
+
     async with service.uploads.receive(request) as files:
-        query = await service.decoding.run(case_in, files)
-        return await options.lane(service, query).run(lambda: Json(options.search(service, query)))
+        lane = service.searches if len(files) == 1 else service.large_searches
+        begun = await lane.run(begin, files, lane)
+        if isinstance(begun, Json):
+            return begun
+        return await options.lane(service, begun).run(answer, begun)
 
 
 @router.get("/search", **gives(Result))
