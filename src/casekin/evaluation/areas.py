@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from casekin.arrays import Floats, Mask
+from casekin.arrays import Array, Floats, Mask
 from casekin.evaluation import measures
 from casekin.evaluation.records import Cell, Score, Table
 from casekin.progress import Progress
@@ -13,9 +13,11 @@ from casekin.querying.areas import Lookout
 from casekin.querying.snapshot import Trained
 from casekin.ranking.labelling import Labelling
 from casekin.regions import baselines
+from casekin.regions.outlines import Outlines
 from casekin.regions.peaks import AREAS
 from casekin.regions.schooling import patient_weights
 from casekin.regions.syllabus import choose_syllabus
+from casekin.store.catalogue import Catalogue
 from casekin.store.reader import Reader
 
 _TITLES = {
@@ -61,53 +63,55 @@ def evaluate_areas(
     outlines, catalogue = trained.outlines, trained.space.catalogue
     if not (outlines and trained.scouts):
         return None
-    syllabus = choose_syllabus(catalogue, Labelling.of(catalogue), outlines, among)
-    ids = syllabus.images
-    hits, tops, random = np.zeros((len(ids), AREAS), bool), np.zeros(len(ids)), np.zeros(len(ids))
-    readable = np.zeros(len(ids), bool)
+    ids = choose_syllabus(catalogue, Labelling.of(catalogue), outlines, among).images
+    tests = []
     with progress.stage("Testing areas", len(ids)) as advance:
-        for row, image in enumerate(ids.tolist()):
+        for image in ids.tolist():
             fold, stratum = int(catalogue.fold[image]), int(catalogue.stratum[image])
             lookout = Lookout(reader, trained, progress, image, fold, stratum)
             if lookout.look:
-                readable[row] = True
-                random[row] = baselines.random_hit_rate(outlines, image, lookout.look.tissue)
-            if not lookout.doubt:
-                peaks = lookout.peaks()
-                centres = np.array([peak.place.centre for peak in peaks])
-                hits[row, : len(peaks)], tops[row] = outlines.hold(image, centres), peaks[0].score
+                random = baselines.random_hit_rate(outlines, image, lookout.look.tissue)
+                tests.append((image, random, *_marks(lookout, outlines, image)))
             advance(1)
-    ids, hits, tops, random = (values[readable] for values in (ids, hits, tops, random))
-    outlined = np.isin(ids, syllabus.outlined)
-    if not outlined.any():
+    if not np.isin([test[0] for test in tests], outlines.images).any():
         return None
+    return _scored(catalogue, outlines, *map(np.array, zip(*tests, strict=True)))
 
-    def weighed(rows: Mask) -> Floats:
-        groups = catalogue.group[ids[rows]]
-        return measures.resampled(
-            patient_weights(groups), np.unique(groups, return_inverse=True)[1]
-        )
 
-    of_all, of_outlined = weighed(np.ones(len(ids), bool)), weighed(outlined)
+def _marks(lookout: Lookout, outlines: Outlines, image: int) -> tuple[float, Mask]:
+    """The first area's score, and which areas hit."""
+    if lookout.doubt:
+        return 0, np.zeros(AREAS, bool)
+    peaks = lookout.peaks()
+    hits = outlines.hold(image, np.array([peak.place.centre for peak in peaks]))
+    return peaks[0].score, np.pad(hits, (0, AREAS - len(hits)))
+
+
+def _scored(
+    catalogue: Catalogue, outlines: Outlines, ids: Array, random: Array, tops: Array, hits: Array
+) -> AreaScores:
+    def weighed(images: Array) -> Floats:
+        patient = np.unique(catalogue.group[images], return_inverse=True)[1]
+        return measures.resampled(patient_weights(patient), patient)
+
+    outlined = np.isin(ids, outlines.images)
+    of_all, of_outlined = weighed(ids), weighed(ids[outlined])
+
+    def rates(misses: Array) -> dict[str, Floats]:
+        """From the chance that each area (column) misses in each outlined image (row)."""
+        found = 1 - measures.mean(of_outlined, np.cumprod(misses, axis=1, dtype=float))
+        return {"first_area": found[:, 0], "first_five": found[:, -1]}
+
+    def blind(misses: Array) -> dict[str, float]:
+        return {name: float(values[0]) for name, values in rates(misses).items()} | {"auc": 0.5}
+
     held = np.array([outlines.hold(image, baselines.POINTS) for image in ids[outlined]])
-    fixed = baselines.fixed_place_hits(held, catalogue.fold[ids[outlined]], AREAS)
-
-    def rates(first: Floats | Mask, any_of_five: Floats | Mask) -> dict[str, Floats]:
-        means = measures.mean(of_outlined, np.column_stack([first, any_of_five]).astype(float))
-        return {"first_area": means[:, 0], "first_five": means[:, 1]}
-
-    def blind(first: Floats | Mask, any_of_five: Floats | Mask) -> dict[str, float]:
-        return {name: float(v[0]) for name, v in rates(first, any_of_five).items()} | {"auc": 0.5}
-
-    ours = rates(hits[outlined, 0], hits[outlined].any(axis=1))
-    ours["auc"] = measures.auc(of_all, tops, outlined)
-    ours["marked"] = measures.mean(of_all, (tops > 0).astype(float))
-    at_random = blind(random[outlined], 1 - (1 - random[outlined]) ** AREAS)
+    fixed = blind(~baselines.fixed_place_hits(held, catalogue.fold[ids[outlined]], AREAS))
+    at_random = blind(np.tile(1 - random[outlined, None], AREAS))
+    ours = rates(~hits[outlined]) | {
+        "auc": measures.auc(of_all, tops, outlined),
+        "marked": measures.mean(of_all, np.sign(tops)),
+    }
     scores = {name: measures.score(values, at_random.get(name)) for name, values in ours.items()}
-    return AreaScores(
-        int(outlined.sum()),
-        int((~outlined).sum()),
-        {name: score for name, score in scores.items() if score},
-        at_random,
-        blind(fixed[:, 0], fixed.any(axis=1)),
-    )
+    defined = {name: score for name, score in scores.items() if score}
+    return AreaScores(int(outlined.sum()), int((~outlined).sum()), defined, at_random, fixed)

@@ -77,7 +77,7 @@ class Fitting:
             regions = RegionFitting(bundling, self.edition, space, self.workers, self.progress)
             if self.edition.identity.endswith(WITH_PATCHES):
                 regions.add_atlas()
-            regions.add_scouts(list(self.settings.outlines))
+            regions.add_outlines(list(self.settings.outlines))
         return replace(state, bundles=bundling.names, keys=bundling.keys)
 
     def _fit(self, space: Space) -> Arrays:

@@ -22,7 +22,7 @@ from casekin.ranking.space import Space
 from casekin.regions import atlas, second_opinion
 from casekin.regions.atlas import Atlas
 from casekin.regions.outlines import OUTLINES, Outlines
-from casekin.regions.schooling import train_scouts
+from casekin.regions.schooling import MIN_PATIENTS, train_scouts
 from casekin.regions.scouts import SCOUTS
 from casekin.regions.syllabus import Syllabus, choose_syllabus
 from casekin.regions.windows import fit_whitening
@@ -65,52 +65,53 @@ class RegionFitting:
                 bundling.add(role, made_from, partial(found.landmarks_of, ids))
                 advance(len(ids))
 
-    def add_scouts(self, places: Sequence[str]) -> None:
+    def add_outlines(self, places: Sequence[str]) -> None:
         """`places` are the tables and folders of masks."""
-        space, bundling, catalogue = self.space, self.bundling, self.space.catalogue
-        if not places:
-            if stored_outlines(bundling.writer):
-                bundling.writer.drop_details(self.edition.id, tissue.DETAIL, self._looked_at())
+        writer = self.bundling.writer
+        if places:
+            outlining = Outlining(writer, self.space.covered)
+            outlining.add(places)
+            stored = self.bundling.add(OUTLINES, outlining.basis, outlining.gather)
+            self._add_scouts(Outlines.from_arrays(stored))
+        elif stored_outlines(writer):
+            writer.drop_details(self.edition.id, tissue.DETAIL, self._looked_at())
+
+    def _add_scouts(self, outlines: Outlines) -> None:
+        space, catalogue, covered = self.space, self.space.catalogue, self.space.covered
+        if len(np.unique(catalogue.group[outlines.images])) < MIN_PATIENTS:
             return
-        outlining = Outlining(bundling.writer, space.covered)
-        outlining.add(places)
-        known = Outlines.from_arrays(bundling.add(OUTLINES, outlining.basis, outlining.gather))
-        labelling = Labelling.of(catalogue)
-        syllabus = choose_syllabus(catalogue, labelling, known, space.covered)
-        if not len(syllabus.outlined):
-            return
-        limit = second_opinion.EXAMPLE_LIMIT
-        wanted = np.union1d(
-            syllabus.images, choose_examples(catalogue, labelling, space.covered, limit).images
-        )
+        labelling, limit = Labelling.of(catalogue), second_opinion.EXAMPLE_LIMIT
+        syllabus = choose_syllabus(catalogue, labelling, outlines, covered)
+        examples = choose_examples(catalogue, labelling, covered, limit)
         # A small collection is looked at whole, so that other labels never need its files again.
-        seen = self._look_at(
-            np.flatnonzero(space.covered) if space.covered.sum() <= limit else wanted
-        )
+        wanted = np.flatnonzero(covered)
+        if len(wanted) > limit:
+            singles = examples.images if second_opinion.suits(examples, labelling) else wanted[:0]
+            wanted = np.union1d(syllabus.images, singles)
+        seen = self._look_at(wanted)
         syllabus = Syllabus(*(ids[seen[ids]] for ids in astuple(syllabus)))
+        if not seen[examples.images].all():
+            examples = choose_examples(catalogue, labelling, covered & seen, limit)
         if not len(syllabus.outlined):
             return
-        unseen = np.isin(np.arange(len(seen)), wanted) & ~seen
-        examples = choose_examples(catalogue, labelling, space.covered & ~unseen, limit)
 
         def look_at(image: int) -> CloseLook:
-            return CloseLook.unpack(bundling.writer.detail(image, self.edition.id, tissue.DETAIL))
+            packed = self.bundling.writer.detail(image, self.edition.id, tissue.DETAIL)
+            return CloseLook.unpack(packed)
 
         def train() -> Arrays:
-            trained = train_scouts(catalogue, known, syllabus, look_at, self.progress)
-            if seen[examples.images].all():
-                trained = second_opinion.with_judges(trained, space, labelling, examples, look_at)
-            return trained.arrays()
+            scouts = train_scouts(catalogue, outlines, syllabus, look_at, self.progress)
+            return second_opinion.with_judges(scouts, space, labelling, examples, look_at).arrays()
 
         ids = syllabus.images
         patients = np.unique(catalogue.group[ids], return_inverse=True)[1]
         made_from = [
-            *(bundling.names["fit"], labelling.several, catalogue.strata),
-            *(*known.arrays().values(), *astuple(syllabus), *astuple(examples)),
-            *(patients, catalogue.fold[ids], catalogue.stratum[ids], labelling.classes[ids]),
-            list(labelling.column.cells),
+            *(self.bundling.names["fit"], labelling.several, catalogue.strata),
+            *(*outlines.arrays().values(), *astuple(syllabus), *astuple(examples)),
+            *(patients, catalogue.fold[ids], catalogue.stratum[ids]),
+            labelling.members(examples.names)[labelling.classes[ids]],
         ]
-        bundling.add(SCOUTS, made_from, train)
+        self.bundling.add(SCOUTS, made_from, train)
 
     def _looked_at(self) -> Integers:
         return self.bundling.writer.images_with(self.edition.id, tissue.DETAIL)

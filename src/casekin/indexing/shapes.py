@@ -43,7 +43,7 @@ class Shape:
 
 def read_shapes(table: Table) -> list[Shape]:
     """A row whose numbers are blank outlines nothing."""
-    paths = column_named("path", table.columns) or next(iter(columns_for(FILE, table.columns)), "")
+    paths = column_named("path", table.columns) or [*columns_for([FILE], table.columns), ""][0]
     layouts = {
         names: [table.cells(column) for column in columns if column]
         for names in (*_CIRCLE, *_BOX, *_CORNERS)

@@ -17,7 +17,6 @@ from casekin.progress import Progress
 from casekin.querying.snapshot import Trained
 from casekin.regions import second_opinion
 from casekin.regions.atlas import Found, first_of_each
-from casekin.regions.detector import EVEN_ODDS
 from casekin.regions.peaks import Peak, find_peaks
 from casekin.regions.places import Place
 from casekin.regions.scouts import Scouts, pooled
@@ -25,6 +24,8 @@ from casekin.sources import source_at
 from casekin.store.reader import NoSuchImage, Reader
 
 SIMILAR_LESIONS = 3
+
+_TOO_FEW = "too few other patients have outlines on this kind of image to check for skill"
 
 
 @dataclass(frozen=True)
@@ -42,14 +43,14 @@ class Lookout:
     @cached_property
     def doubt(self) -> str | None:
         """Why no area may be marked. Ask this before anything else."""
+        if not self.trained.outlines:
+            return "the index has no outlines to learn from; `casekin index --outlines` adds them"
         if not self.trained.scouts:
-            return (
-                "the index has no outlines to learn from; add some with `casekin index --outlines`"
-            )
+            return _TOO_FEW
         scout, gallery = self._scouts.by_fold[self.fold], self._scouts.gallery
         rate, chance = scout.skill[self.stratum]
         if np.isnan(rate):
-            return "too few other patients have outlines on this kind of image to check for skill"
+            return _TOO_FEW
         if not scout.skilled[self.stratum]:
             return (
                 "cross-validation shows no skill at finding lesions beyond what luck explains "
@@ -71,22 +72,19 @@ class Lookout:
         return self._scouts.by_fold[self.fold].chances(self._scores)
 
     def likeness(self, place: Place) -> float:
-        """From 0, if a place is no more like a lesion than like other tissue, towards 1."""
+        """The chance that the most suspect cell in the middle of a place is a lesion."""
         x, y = place.centre
         middle = Place(x - place.width / 4, y - place.height / 4, place.width / 2, place.height / 2)
-        weights = middle.cover(*self._scores.shape) * np.isfinite(self._scores)
-        if not weights.any():
-            return 0.0
-        score = np.average(self._scores[weights > 0], weights=weights[weights > 0])
-        return max(0.0, float(np.tanh((score - EVEN_ODDS) / 2)))
+        heat = self.heat()
+        return float(heat[middle.cover(*heat.shape) > 0].max(initial=0))
 
     def lesions_like(self, place: Place, allowed: Mask, one_per: Integers) -> list[Found]:
         """The most similar outlined lesions, each of another unit."""
         assert self.look
         gallery = self._scouts.gallery
         distances = gallery.distances(pooled(self.look, place.cover(*self._scores.shape)))
-        rows = np.argsort(distances, kind="stable")
-        rows = first_of_each(rows[allowed[gallery.images[rows]]], one_per[gallery.images])
+        order = np.argsort(distances, kind="stable")
+        rows = first_of_each(order[allowed[gallery.images[order]]], one_per[gallery.images])
         return [
             Found(int(gallery.images[row]), gallery.place(row), float(distances[row]))
             for row in rows[:SIMILAR_LESIONS]

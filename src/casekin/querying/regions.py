@@ -20,6 +20,8 @@ from casekin.results import Match
 
 PREFERENCE = 0.15
 """How far windows outside any outline are pushed back, for a region just like a lesion."""
+UNLIKELY = 0.05
+"""Up to this chance of being a lesion, a region is searched for by its look alone."""
 
 
 @dataclass(frozen=True)

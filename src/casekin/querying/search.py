@@ -24,7 +24,7 @@ from casekin.querying.areas import Lookout
 from casekin.querying.matches import match_of, matches_at
 from casekin.querying.options import SearchOptions
 from casekin.querying.query import Query
-from casekin.querying.regions import PREFERENCE, RegionQuery
+from casekin.querying.regions import PREFERENCE, UNLIKELY, RegionQuery
 from casekin.querying.retrieval import Prepared, Retriever, Subject, Verdict
 from casekin.querying.snapshot import Snapshot
 from casekin.querying.subjects import Subjects, within_searched
@@ -163,7 +163,7 @@ class _Search:
 
         preference, outlines = None, self.trained.outlines
         may_steer = not (options.visual or self.is_shared or lookout.doubt)
-        if may_steer and outlines and (likeness := lookout.likeness(region.place)):
+        if may_steer and outlines and (likeness := lookout.likeness(region.place)) > UNLIKELY:
             preference = Preference(outlines, PREFERENCE * likeness)
         found = region.atlas.search(
             vector,

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from casekin.arrays import Array, Arrays, Floats, Integers, Mask
+from casekin.arrays import Arrays, Floats, Integers, Mask
 from casekin.methods.deep import patches
 from casekin.methods.deep.patches import CHANNELS, GRID
 from casekin.regions import windows
@@ -23,6 +23,7 @@ _IMAGES_PER_UNIT = 4
 _IMAGES_AT_A_TIME = 8
 _LANDMARKED_AT_A_TIME = 64
 _LANDMARK_STEPS = 400
+_ROUNDS = 3
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,7 @@ class Atlas:
         preference: Preference | None = None,
     ) -> list[Found]:
         """The best window of each of the k best units, among windows shaped about `like` this."""
-        ids = np.flatnonzero(allowed)
+        ids: Integers = np.flatnonzero(allowed)
         if len(ids) > EXHAUSTIVE_UP_TO and self.landmarks:
             promise = self._promise(vector, allowed)
             ids = _shortlist(ids, promise, one_per, max(SHORTLIST, 2 * k), k)
@@ -133,11 +134,15 @@ def first_of_each(rows: Integers, units: Integers) -> Integers:
     return rows[np.sort(np.unique(units[rows], return_index=True)[1])]
 
 
-def _landmarks(images: Floats) -> Array:
-    side = GRID // round(LANDMARKS**0.5)
-    return windows.unit(windows.window_sums(images, side, side, side)).reshape(
-        -1, LANDMARKS, CHANNELS
-    )
+def _landmarks(images: Floats) -> Floats:
+    """Each image's small windows, clustered by k-means that starts from a grid of large ones."""
+    side, shape = GRID // round(LANDMARKS**0.5), (len(images), -1, CHANNELS)
+    small = windows.unit(windows.window_sums(images, 2, 2)).reshape(shape)
+    centres = windows.unit(windows.window_sums(images, side, side, side)).reshape(shape)
+    for _ in range(_ROUNDS):
+        members = (small @ centres.mT).argmax(axis=2)[:, None] == np.arange(LANDMARKS)[:, None]
+        centres = windows.unit(members.astype(np.float32) @ small + 1e-3 * centres)
+    return centres
 
 
 def _shortlist(ids: Integers, promise: Floats, one_per: Integers, count: int, k: int) -> Integers:
@@ -145,8 +150,8 @@ def _shortlist(ids: Integers, promise: Floats, one_per: Integers, count: int, k:
     most, depth = min(_IMAGES_PER_UNIT, max(1, count // k)), 2 * count
     doubt = -promise[ids]
     while True:
-        leaders = np.argpartition(doubt, depth)[:depth] if depth < len(ids) else np.arange(len(ids))
-        leaders = ids[leaders[np.argsort(doubt[leaders], kind="stable")]]
+        rows = np.argpartition(doubt, depth)[:depth] if depth < len(ids) else np.arange(len(ids))
+        leaders = ids[rows[np.argsort(doubt[rows], kind="stable")]]
         by_unit = np.argsort(one_per[leaders], kind="stable")
         units = one_per[leaders][by_unit]
         kept = np.sort(by_unit[np.arange(len(units)) - units.searchsorted(units) < most])

@@ -6,7 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from casekin.arrays import Array, Arrays, Floats
+from casekin.arrays import Array, Arrays, Floats, Integers, Mask
+from casekin.judging.calibration import sigmoid
 from casekin.methods.deep.tissue import CloseLook
 from casekin.regions.outlines import Lesion, cover
 
@@ -18,67 +19,57 @@ LEARNING_RATE = 2e-3
 DECAY = 0.01
 NOISE = 0.7
 """Added to the standardised tokens in training, since a collection has few lesions."""
-EVEN_ODDS = float(np.log(LESIONS_IN_BATCH / (BATCH - LESIONS_IN_BATCH)))
-"""The score of a token that is as much like a lesion's as like any other."""
+HARD_SHARE = 0.6
+"""The share of the other tissue that is drawn by how much it fooled a first network."""
 
-_INSIDE, _OUTSIDE = 24, 150
-"""The most tokens that an image gives, from within a lesion and from clear of all."""
+_MOST_INSIDE, _MOST_OUTSIDE = 24, 300
 _CORE = 0.6
+_BLOCK = 512
 
 
 @dataclass(frozen=True)
-class Tokens:
-    """What training takes from one image."""
+class Pool:
+    """The tokens to learn from, a row each."""
 
-    inside: Array
-    outside: Array
+    tokens: Array
+    inside: Mask
+    image: Integers
+    """The place of its image among those that the pool was made of."""
 
     @classmethod
-    def of(cls, look: CloseLook, lesions: Sequence[Lesion], seed: int) -> Self:
-        """Cells on a lesion's rim are neither. One smaller than a cell gives its fullest."""
-        core, touched = np.zeros((2, len(look.tokens)), bool)
-        for lesion in lesions:
-            filled = cover(lesion, *look.tissue.shape)[look.tissue]
-            core |= (filled > 0) & (filled >= _CORE * filled.max())
-            touched |= filled > 0
-        order = np.random.default_rng(seed).permutation(len(look.tokens))
-        inside, outside = order[core[order]][:_INSIDE], order[~touched[order]][:_OUTSIDE]
-        return cls(look.tokens[inside].astype(np.float16), look.tokens[outside].astype(np.float16))
+    def of(cls, picks: Sequence[tuple[Array, Mask]]) -> Self:
+        """From what `pick_tokens` took of each image."""
+        tokens, inside = map(np.concatenate, zip(*picks, strict=True))
+        return cls(tokens, inside, np.repeat(range(len(picks)), [len(own) for own, _ in picks]))
+
+    def shares(self, rows: Mask, weights: Floats) -> Floats:
+        """Spread each image's weight over those of its tokens that are among the rows."""
+        counts = np.bincount(self.image[rows], minlength=len(weights))
+        return (weights / np.maximum(counts, 1))[self.image] * rows
 
 
-def train_detector(images: Sequence[Tokens], weights: Floats) -> Arrays:
-    """Minimise the logistic loss by Adam. Empty if either kind of token is lacking."""
-    random = np.random.default_rng(0)
-    lesions = _draw([image.inside for image in images], weights, LESIONS_IN_BATCH, random)
-    others = _draw([image.outside for image in images], weights, BATCH - LESIONS_IN_BATCH, random)
-    if lesions is None or others is None:
+def pick_tokens(look: CloseLook, lesions: Sequence[Lesion], seed: int) -> tuple[Array, Mask]:
+    """Some tokens, and which lie in a lesion. Cells on a lesion's rim are left out."""
+    core, touched = np.zeros((2, len(look.tokens)), bool)
+    for lesion in lesions:
+        filled = cover(lesion, *look.tissue.shape)[look.tissue]
+        core |= (filled > 0) & (filled >= _CORE * filled.max())
+        touched |= filled > 0
+    order = np.random.default_rng(seed).permutation(len(look.tokens))
+    rows = np.r_[order[core[order]][:_MOST_INSIDE], order[~touched[order]][:_MOST_OUTSIDE]]
+    return look.tokens[rows].astype(np.float16), core[rows]
+
+
+def train_detector(pool: Pool, weights: Floats) -> Arrays:
+    """Images of weight 0 have no effect. Empty if either kind of token is lacking."""
+    lesions, others = pool.shares(pool.inside, weights), pool.shares(~pool.inside, weights)
+    if not (lesions.any() and others.any()):
         return {}
-    sample = others[0][others[1][:16].ravel()].astype(np.float32)
-    mean, scale = sample.mean(axis=0), 1 / (sample.std(axis=0) + 1e-3)
-    noise = NOISE * random.standard_normal((8 * BATCH, len(mean)), np.float32) - mean * scale
-    truth = (np.arange(BATCH) < LESIONS_IN_BATCH).astype(np.float32)
-
-    first = random.standard_normal((len(mean), HIDDEN), np.float32) * (0.3 * len(mean) ** -0.5)
-    second = 0.1 * random.standard_normal(HIDDEN, np.float32)
-    bias, offset = np.zeros(HIDDEN, np.float32), np.full(1, EVEN_ODDS, np.float32)
-    adam = _Adam([first, bias, second, offset])
-    for step in range(STEPS):
-        batch = np.vstack(
-            [rows[drawn[step]] for rows, drawn in (lesions, others)], dtype=np.float32
-        )
-        batch *= scale
-        batch += noise[random.integers(len(noise) - BATCH) :][:BATCH]
-        hidden = np.maximum(batch @ first + bias, 0)
-        error = (0.5 + 0.5 * np.tanh((hidden @ second + offset) / 2) - truth) / BATCH
-        blame = np.outer(error, second) * (hidden > 0)
-        gradients = (
-            batch.T @ blame + DECAY * first,
-            blame.sum(axis=0),
-            error @ hidden + DECAY * second,
-        )
-        adam.step([*gradients, error.sum()], LEARNING_RATE * (1 - step / STEPS))
-    first *= scale[:, None]
-    return {"first": first, "bias": bias - mean @ first, "second": second, "offset": offset}
+    first, rows, hard = _train(pool.tokens, lesions, others), np.flatnonzero(others), others.copy()
+    for block in np.array_split(rows, len(rows) // _BLOCK + 1):
+        hard[block] *= sigmoid(token_scores(pool.tokens[block].astype(np.float32), first))
+    mixed = (1 - HARD_SHARE) * others / others.sum() + HARD_SHARE * hard / hard.sum()
+    return _train(pool.tokens, lesions, mixed)
 
 
 def token_scores(tokens: Floats, detector: Arrays) -> Floats:
@@ -87,16 +78,38 @@ def token_scores(tokens: Floats, detector: Arrays) -> Floats:
     return hidden @ detector["second"] + detector["offset"]
 
 
-def _draw(
-    images: Sequence[Array], weights: Floats, count: int, random: np.random.Generator
-) -> tuple[Array, Array] | None:
-    """All rows, and `count` of them for each step. An image weighs the same however many it has."""
-    sizes = np.array([len(rows) for rows in images], int)
-    if not sizes.any():
-        return None
-    shares = np.repeat(weights / np.maximum(sizes, 1), sizes)
-    drawn = random.choice(len(shares), (STEPS, count), p=shares / shares.sum())
-    return np.concatenate(images), drawn
+def _train(tokens: Array, lesions: Floats, others: Floats) -> Arrays:
+    """Minimise the logistic loss, on batches drawn by these two weightings of the tokens."""
+    random = np.random.default_rng(0)
+    truth = np.arange(BATCH) < LESIONS_IN_BATCH
+    batches = np.empty((STEPS, BATCH), int)
+    for columns, shares in ((truth, lesions), (~truth, others)):
+        shape = STEPS, columns.sum()
+        batches[:, columns] = random.choice(len(tokens), shape, p=shares / shares.sum())
+    sample = tokens[batches[:16].ravel()].astype(np.float32)
+    mean, scale = sample.mean(axis=0), 1 / (sample.std(axis=0) + 1e-3)
+    noise = NOISE * random.standard_normal((8 * BATCH, len(mean)), np.float32) - mean * scale
+
+    first = random.standard_normal((len(mean), HIDDEN), np.float32) * (0.3 * len(mean) ** -0.5)
+    second = 0.1 * random.standard_normal(HIDDEN, np.float32)
+    bias, offset = np.zeros(HIDDEN, np.float32), np.zeros(1, np.float32)
+    adam = _Adam([first, bias, second, offset])
+    for step, rows in enumerate(batches):
+        batch = tokens[rows].astype(np.float32)
+        batch *= scale
+        batch += noise[random.integers(len(noise) - BATCH) :][:BATCH]
+        hidden = np.maximum(batch @ first + bias, 0)
+        error = (sigmoid(hidden @ second + offset) - truth) / BATCH
+        blame = np.outer(error, second) * (hidden > 0)
+        gradients = (
+            batch.T @ blame + DECAY * first,
+            blame.sum(axis=0),
+            error @ hidden + DECAY * second,
+            error.sum(),
+        )
+        adam.step(gradients, LEARNING_RATE * (1 - step / STEPS))
+    first *= scale[:, None]
+    return {"first": first, "bias": bias - mean @ first, "second": second, "offset": offset}
 
 
 class _Adam:

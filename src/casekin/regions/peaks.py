@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from casekin.arrays import Floats, Mask
+from casekin.arrays import Array, Floats, Mask
 from casekin.methods.deep.tissue import CloseLook
 from casekin.regions.places import Place
 
 AREAS = 5
 SMOOTHING = 0.5
 """The deviation of a Gaussian, in cells."""
-DROP = 1.5
+DROP = 1.0
 """An area reaches as far as the score stays within this of its peak."""
 
 
@@ -32,17 +32,18 @@ def smoothed(look: CloseLook, scores: Floats) -> Floats:
 
 
 def find_peaks(grid: Floats, count: int = AREAS) -> list[Peak]:
-    """The highest hills, best first. Each takes its slopes with it, so none is marked twice."""
+    """The highest hills, best first. A slope is no hill, so none is marked twice."""
     left, peaks = np.isfinite(grid), list[Peak]()
-    while left.any() and len(peaks) < count:
-        top = np.unravel_index(np.where(left, grid, -np.inf).argmax(), grid.shape)
+    summits = grid >= _highest_near(grid)
+    while (left & summits).any() and len(peaks) < count:
+        top = np.unravel_index(np.where(left & summits, grid, -np.inf).argmax(), grid.shape)
         summit = np.zeros_like(left)
         summit[top] = True
         hill = _flooded(summit, left & (grid > grid[top] - DROP))
         heights = np.where(hill, grid - (grid[top] - DROP), 0)
         (y, height), (x, width) = (_span(heights, axis) for axis in (1, 0))
         peaks.append(Peak(Place(x, y, width, height), float(grid[top])))
-        left &= ~_grown(hill | _grown(summit))
+        left &= ~hill
     return peaks
 
 
@@ -56,15 +57,12 @@ def _span(heights: Floats, axis: int) -> tuple[float, float]:
 
 
 def _flooded(seed: Mask, within: Mask) -> Mask:
-    while ((wider := _grown(seed) & within) != seed).any():
+    while ((wider := _highest_near(seed) & within) != seed).any():
         seed = wider
     return seed
 
 
-def _grown(cells: Mask) -> Mask:
-    grown = cells.copy()
-    grown[1:] |= cells[:-1]
-    grown[:-1] |= cells[1:]
-    grown[:, 1:] |= cells[:, :-1]
-    grown[:, :-1] |= cells[:, 1:]
-    return grown
+def _highest_near(grid: Array) -> Array:
+    """The maximum of each cell and the four beside it."""
+    edged = np.pad(grid, 1, "edge")
+    return np.max([grid, edged[:-2, 1:-1], edged[2:, 1:-1], edged[1:-1, :-2], edged[1:-1, 2:]], 0)

@@ -1,6 +1,5 @@
 """Training the scouts, and checking each on patients that its detectors never saw."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,13 +7,12 @@ import numpy as np
 from casekin.arrays import Arrays, Floats, Integers, Mask
 from casekin.judging.calibration import fit_platt
 from casekin.judging.skill import Skill
-from casekin.methods.deep.tissue import CloseLook
-from casekin.progress import Progress
+from casekin.progress import Advance, Progress
 from casekin.regions import baselines
-from casekin.regions.detector import Tokens, token_scores, train_detector
+from casekin.regions.detector import Pool, pick_tokens, token_scores, train_detector
 from casekin.regions.outlines import Outlines, cover
 from casekin.regions.peaks import AREAS, find_peaks, smoothed
-from casekin.regions.scouts import PAIRS, Gallery, Scout, Scouts, pooled, team_of
+from casekin.regions.scouts import PAIRS, Gallery, Looks, Scout, Scouts, pooled, team_of
 from casekin.regions.syllabus import Syllabus
 from casekin.store.catalogue import FOLDS, Catalogue
 
@@ -24,8 +22,6 @@ REACH = 2
 """As a multiple of the gap within which nineteen outlined images in twenty find another."""
 
 _LEAST_CHANCE = 0.05
-
-Looks = Callable[[int], CloseLook]
 
 
 def patient_weights(groups: Integers) -> Floats:
@@ -58,13 +54,13 @@ def _detectors(
     outlines: Outlines,
     ids: Integers,
     look_at: Looks,
-    advance: Callable[[int], None],
+    advance: Advance,
 ) -> list[Arrays]:
-    tokens = [Tokens.of(look_at(i), outlines.lesions_in(i), catalogue.digest[i]) for i in ids]
+    digests = catalogue.digest
+    pool = Pool.of([pick_tokens(look_at(i), outlines.lesions_in(i), digests[i]) for i in ids])
     weights, detectors = patient_weights(catalogue.group[ids]), []
     for pair in PAIRS:
-        rows = np.flatnonzero(~np.isin(catalogue.fold[ids], pair))
-        detectors.append(train_detector([tokens[row] for row in rows], weights[rows]))
+        detectors.append(train_detector(pool, weights * ~np.isin(catalogue.fold[ids], pair)))
         advance(1)
     return detectors
 
@@ -143,15 +139,19 @@ class _Exam:
 
 
 def _gallery(outlines: Outlines, ids: Integers, look_at: Looks) -> Gallery:
+    """An outline that lies on background alone shows nothing, and is left out."""
     images, places, tokens, surroundings = [], [], [], []
     for image in ids.tolist():
         look = look_at(image)
         for lesion in outlines.lesions_in(image):
-            images.append(image)
-            places.append(lesion.place)
-            tokens.append(pooled(look, cover(lesion, *look.tissue.shape)))
-            surroundings.append(look.tokens.mean(axis=0))
-    return Gallery(np.array(images), np.array(places), np.array(tokens), np.array(surroundings))
+            if (filled := cover(lesion, *look.tissue.shape))[look.tissue].any():
+                images.append(image)
+                places.append(lesion.place)
+                tokens.append(pooled(look, filled))
+                surroundings.append(look.tokens.mean(axis=0))
+    return Gallery(
+        np.array(images, np.int64), np.array(places), np.array(tokens), np.array(surroundings)
+    )
 
 
 def _reach(catalogue: Catalogue, gallery: Gallery, fold: int) -> float:

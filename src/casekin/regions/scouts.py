@@ -1,6 +1,6 @@
 """Scouts know where to look. Like judges, there is one for each fold and one for new patients."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 from itertools import combinations
 from typing import Self
@@ -23,6 +23,8 @@ SCOUTS = "scouts"
 PAIRS = list(combinations(range(FOLDS), 2))
 """A detector is trained without each pair of folds."""
 
+Looks = Callable[[int], CloseLook]
+
 
 def team_of(fold: int) -> list[int]:
     """The places in `PAIRS` of the detectors that never saw a fold. For a new patient, all."""
@@ -30,7 +32,7 @@ def team_of(fold: int) -> list[int]:
 
 
 def pooled(look: CloseLook, cells: Floats) -> Floats:
-    """The mean token, weighted by a grid. That of all tissue, where the grid weighs none."""
+    """The mean token, weighted by a grid."""
     weights = cells[look.tissue] + 1e-9
     return (weights / weights.sum()).astype(np.float32) @ look.tokens
 
@@ -91,8 +93,6 @@ class Scouts:
     """By pair. Empty where the other folds have no outline."""
     by_fold: Sequence[Scout]
     gallery: Gallery
-    readers: Sequence[Arrays] = ()
-    """By pair: what scores the labels of a lesion."""
     judges: Sequence[Judge] = ()
     """By fold: those that look at the likely lesion too. None are kept if labels are lacking."""
 
@@ -103,7 +103,6 @@ class Scouts:
         lists = {
             "detector": self.detectors,
             "scout": own,
-            "reader": self.readers,
             "judge": [judge.arrays() for judge in self.judges],
         }
         parts = {f"{name}{n}": one for name, some in lists.items() for n, one in enumerate(some)}
@@ -121,4 +120,4 @@ class Scouts:
         ]
         judges = [Judge.from_arrays(judge) for judge in listed("judge", FOLDS + 1) if judge]
         gallery = Gallery(**part(arrays, "gallery"))
-        return cls(detectors, scouts, gallery, listed("reader", len(PAIRS)), judges)
+        return cls(detectors, scouts, gallery, judges)

@@ -1,8 +1,7 @@
 """Judges that weigh the likely lesion along with the whole image.
 
-For each label, a probe weighs three things: the whole image's scores, how much the first area
-looks like a lesion, and which label's lesions it looks like. All of it is linear, so for one image
-such a judge is a usual one with other intercepts.
+For each label, a logistic regression blends the whole image's scores with the score of its most
+suspect place. That is linear, so for one image such a judge is a usual one with other intercepts.
 """
 
 from dataclasses import replace
@@ -10,60 +9,67 @@ from dataclasses import replace
 import numpy as np
 
 from casekin.arrays import Arrays, Floats, Mask
-from casekin.judging.calibration import sigmoid
 from casekin.judging.examples import Examples
 from casekin.judging.judge import Judge, appoint
 from casekin.judging.panel import by_learning
-from casekin.methods.deep.probe import Probe, probe_scores
 from casekin.methods.deep.tissue import CloseLook
 from casekin.ranking.labelling import Labelling
 from casekin.ranking.space import Space
 from casekin.regions.detector import token_scores
-from casekin.regions.peaks import find_peaks, smoothed
-from casekin.regions.schooling import Looks, patient_weights
-from casekin.regions.scouts import PAIRS, Scouts, pooled, team_of
+from casekin.regions.peaks import smoothed
+from casekin.regions.scouts import PAIRS, Looks, Scouts, team_of
 from casekin.store.catalogue import FOLDS
 from casekin.store.descriptors import Selection
 
 EXAMPLE_LIMIT = 600
+MOST_LABELS = 32
 MARGIN = 0.01
 """By how much it must beat the whole image's judge, in the score of their skill checks."""
+
+_FREEDOM = 0.1
+"""The regression's C."""
+
+
+def suits(examples: Examples, labelling: Labelling) -> bool:
+    """Whether there are labels to tell apart, and each case is one image."""
+    fewest = 1 if labelling.several else 2
+    return fewest <= len(examples.names) <= MOST_LABELS and len(examples.images) == len(examples)
 
 
 def with_judges(
     scouts: Scouts, space: Space, labelling: Labelling, examples: Examples, look_at: Looks
 ) -> Scouts:
-    """Add the judges, if each example is one image and there is something to learn."""
-    if (
-        len(examples.names) < (1 if labelling.several else 2)
-        or len(examples.images) != len(examples)
-        or not all(scouts.detectors)
-    ):
+    if not (suits(examples, labelling) and all(scouts.detectors)):
         return scouts
-    scouts = replace(scouts, readers=_readers(scouts, space, labelling, examples.names))
-    # As (fold left out, example, value): from the detector without that fold and the example's.
-    evidence = np.zeros((FOLDS + 1, len(examples), 1 + len(examples.names)))
+    # peaks[a, case] comes from the detector without fold a and without the case's own fold.
+    peaks = np.zeros((FOLDS + 1, len(examples)))
     for row, (image, own) in enumerate(zip(examples.images, examples.fold, strict=True)):
-        found = _evidence(scouts, own, look_at(image))
-        evidence[[sum(PAIRS[pair]) - own for pair in team_of(own)], row] = found
-        evidence[FOLDS, row] = found.mean(axis=0)
+        found = _peaks(scouts, own, look_at(image))
+        peaks[[sum(PAIRS[pair]) - own for pair in team_of(own)], row] = found
+        peaks[FOLDS, row] = found.mean()
 
+    several, strata = labelling.several, len(space.catalogue.strata)
     learner = space.method.learn(Selection(space.descriptors, examples.images), space.fitted)
-    trained, judges = by_learning(learner, examples, labelling.several), []
+    trained, judges = by_learning(learner, examples, several), []
     for fold in range(FOLDS + 1):
         cases = examples.fold != fold
         whole, scores, _ = trained(fold, cases)
         if not whole:
-            return replace(scouts, readers=())
-        blend, scores = _blend(np.hstack([scores, evidence[fold]]), examples, cases, labelling)
-        mixing, lesion = np.hsplit(blend["slopes"], [len(examples.names)])
-        model = {
-            "slopes": (mixing @ whole["slopes"]).astype(np.float32),
-            "intercepts": mixing @ whole["intercepts"] + blend["intercepts"],
-            "lesion": lesion,
+            return scouts
+        values = np.column_stack([scores, peaks[fold], np.ones(len(examples))])
+        blended = np.zeros_like(scores)
+        for inner in np.unique(examples.fold[cases]):
+            here = examples.fold == inner
+            blended[here] = values[here] @ _blend(values, examples, cases & ~here).T
+        blend = _blend(values, examples, cases)
+        model: Arrays = {
+            "slopes": (blend[:, :-2] @ whole["slopes"]).astype(np.float32),
+            "intercepts": blend[:, :-2] @ whole["intercepts"] + blend[:, -1],
+            "peak": blend[:, -2],
         }
-        strata, several = len(space.catalogue.strata), labelling.several
-        judges.append(appoint(model, examples, cases, scores, None, several=several, strata=strata))
+        judges.append(
+            appoint(model, examples, cases, blended, None, several=several, strata=strata)
+        )
     return replace(scouts, judges=judges)
 
 
@@ -78,59 +84,29 @@ def helps(scouts: Scouts, fold: int, stratum: int, first: Judge) -> bool:
 
 def judge_of(scouts: Scouts, fold: int, look: CloseLook) -> Judge:
     """The fold's judge, having seen this image's likely lesion."""
-    judge, evidence = scouts.judges[fold], _evidence(scouts, fold, look).mean(axis=0)
-    intercepts = judge.model["intercepts"] + judge.model["lesion"] @ evidence
-    return replace(judge, model={**judge.model, "intercepts": intercepts})
+    model = scouts.judges[fold].model
+    intercepts = model["intercepts"] + model["peak"] * _peaks(scouts, fold, look).mean()
+    return replace(scouts.judges[fold], model={**model, "intercepts": intercepts})
 
 
-def _evidence(scouts: Scouts, fold: int, look: CloseLook) -> Floats:
-    """A row for each detector that never saw the fold."""
-    rows = []
-    for pair in team_of(fold):
-        grid = smoothed(look, token_scores(look.tokens, scouts.detectors[pair]))
-        (peak,), reader = find_peaks(grid, 1), scouts.readers[pair]
-        labels = reader["slopes"] @ pooled(look, peak.place.cover(*grid.shape))
-        labels = (labels + reader["intercepts"]) * sigmoid(np.array(peak.score))
-        rows.append(np.r_[peak.score, labels])
-    return np.array(rows)
+def _peaks(scouts: Scouts, fold: int, look: CloseLook) -> Floats:
+    """The image's highest score from each detector that never saw the fold."""
+    scores = (token_scores(look.tokens, scouts.detectors[pair]) for pair in team_of(fold))
+    return np.array([smoothed(look, each).max() for each in scores])
 
 
-def _readers(scouts: Scouts, space: Space, labelling: Labelling, names: list[str]) -> list[Arrays]:
-    """For each pair of folds, a probe of the labels on the other folds' outlined lesions."""
-    gallery, catalogue = scouts.gallery, space.catalogue
-    targets = labelling.members(names)[labelling.classes[gallery.images]]
-    weights, readers = patient_weights(catalogue.group[gallery.images]), []
-    for pair in PAIRS:
-        rows = ~np.isin(catalogue.fold[gallery.images], pair) & targets.any(axis=1)
-        reader = _linear_probe(gallery.tokens, targets, weights, rows)
-        # A label that no lesion has would only repeat the peak's score.
-        has_lesions = targets[rows].any(axis=0)
-        readers.append({**reader, "intercepts": reader["intercepts"] * has_lesions})
-    return readers
+def _blend(values: Floats, examples: Examples, cases: Mask) -> Floats:
+    """For each label, a coefficient for each value. The last value is 1, for the intercept."""
+    from sklearn.linear_model import LogisticRegression
 
-
-def _blend(
-    values: Floats, examples: Examples, cases: Mask, labelling: Labelling
-) -> tuple[Arrays, Floats]:
-    """A probe on the values, and each case's scores from one that never saw its fold."""
-    usable = cases & (examples.targets.any(axis=1) | labelling.several)
-    scores = np.zeros(examples.targets.shape)
-    for fold in np.unique(examples.fold[cases]):
-        here = examples.fold == fold
-        model = _linear_probe(values, examples.targets, examples.weights, usable & ~here)
-        scores[here] = values[here] @ model["slopes"].T + model["intercepts"]
-    return _linear_probe(values, examples.targets, examples.weights, usable), scores
-
-
-def _linear_probe(values: Floats, targets: Mask, weights: Floats, rows: Mask) -> Arrays:
-    """The deep method's probe on these rows, as slopes and intercepts on the raw values."""
-    if not rows.any():
-        shape = targets.shape[1], values.shape[1]
-        return {"slopes": np.zeros(shape), "intercepts": np.zeros(shape[0])}
-    values = values[rows].astype(np.float32)
-    fitted = {"mean": values.mean(axis=0), "scale": 1 / (values.std(axis=0) + 1e-3)}
-    model = Probe(values, fitted).train(
-        np.arange(len(values)), targets[rows], weights[rows], final=True
-    )
-    origin = probe_scores(np.zeros_like(values[:1]), fitted, model)[0]
-    return {"slopes": model["slopes"] * fitted["scale"], "intercepts": origin}
+    blend = np.zeros((len(examples.names), values.shape[1]))
+    for label, coefficients in enumerate(blend):
+        rows = cases & ~examples.unsure[:, label]
+        truth, own = examples.targets[rows, label], values[rows, :-1]
+        if truth.any() and not truth.all():
+            mean, scale = own.mean(axis=0), 1 / (own.std(axis=0) + 1e-6)
+            regression = LogisticRegression(C=_FREEDOM, class_weight="balanced")
+            regression.fit((own - mean) * scale, truth, examples.weights[rows])
+            coefficients[:-1] = regression.coef_[0] * scale
+            coefficients[-1] = regression.intercept_[0] - coefficients[:-1] @ mean
+    return blend

@@ -7,10 +7,9 @@ import numpy as np
 
 from casekin.arrays import Arrays, Floats
 from casekin.methods.deep.patches import CHANNELS, GRID
+from casekin.methods.deep.tissue import SURROUND
 from casekin.regions.places import Place
 
-SURROUND = 0.5
-"""How much of its neighbourhood is taken from a patch. A finding is what differs from that."""
 SCALES = (1, 0.7, 1.4)
 """The sizes that a match may have, beside the query's."""
 
@@ -64,7 +63,7 @@ def shapes_like(place: Place) -> Iterator[tuple[int, int]]:
 
 
 def unit(vectors: Floats) -> Floats:
-    return vectors / (np.linalg.norm(vectors, axis=-1, keepdims=True) + 1e-12)
+    return vectors / np.sqrt(np.vecdot(vectors, vectors) + 1e-12)[..., None]
 
 
 def _mixed(images: Floats, down: Floats, across: Floats) -> Floats:

@@ -68,7 +68,8 @@ def votes(answer: Answer) -> list[str]:
 
 
 def ordering(result: Result) -> str:
-    how = "likely label, then by look" if result.ranking == "learned" else "look alone"
+    likely = "likeness to outlined lesions" if result.region else "likely label"
+    how = f"{likely}, then by look" if result.ranking == "learned" else "look alone"
     return f"{result.method}, ranked by {how}"
 
 

@@ -69,12 +69,12 @@ class Deep(Method):
             )
 
     def close_look(self, pixels: Pixels, announce: weights.Announce = weights.silent) -> CloseLook:
-        """Describe the tissue finely. It takes about three times as long as `describe`."""
+        """Describe the tissue finely. It takes about four times as long as `describe`."""
         with _loading:
             name = self._encoder_name()
             if name not in _close_encoders:
                 _close_encoders[name] = dinov2.CloseDinov2(self._file(), announce)
-        return _close_encoders[name].look(pixels)
+        return _close_encoders[name].look(pixels).against_surroundings()
 
     def fit(self, descriptors: Rows) -> Arrays:
         return fit_components(descriptors)

@@ -12,7 +12,10 @@ DETAIL = "close look"
 """Its name among an image's details."""
 TOKENS = 500
 """About how many cells the tissue is cut into, whatever its size and shape."""
+SURROUND = 0.5
+"""How much of its neighbourhood is taken from a token."""
 
+_REACH = 3
 _DARK = 0.08
 """Background is darker than this share of the image's bright parts."""
 _LEAST_SHARE = 0.25
@@ -32,6 +35,18 @@ class CloseLook:
         grid = np.full(self.tissue.shape, background, np.float32)
         grid[self.tissue] = values
         return grid
+
+    def blurred(self, values: Floats, spread: float) -> Floats:
+        """Average a row for each token over the tissue about it, by a Gaussian of so many cells."""
+        cells = np.argwhere(self.tissue).astype(np.float32)
+        squares = sum(np.subtract.outer(along, along) ** 2 for along in cells.T)
+        # Cutting the tails off keeps clear of tiny numbers, with which processors are slow.
+        weights = np.exp(np.maximum(squares * (-0.5 / spread**2), -20))
+        return (weights / weights.sum(axis=1, keepdims=True)) @ values
+
+    def against_surroundings(self) -> "CloseLook":
+        """A finding is what differs from the tissue about it."""
+        return CloseLook(self.tissue, self.tokens - SURROUND * self.blurred(self.tokens, _REACH))
 
     def pack(self) -> bytes:
         """With a byte for each value of a token."""

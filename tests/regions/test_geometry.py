@@ -1,0 +1,77 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from casekin.box import Box
+from casekin.methods.deep import patches
+from casekin.regions import atlas, baselines, windows
+from casekin.regions.peaks import find_peaks
+from casekin.regions.places import Place
+
+seeds, sides = st.integers(0, 2**32), st.integers(1, 16)
+
+
+def collection(seed, count):
+    tokens = np.random.default_rng(seed).standard_normal((count, 256, 128), np.float32)
+    packed = [patches.pack(image) for image in tokens]
+    return atlas.Atlas(packed.__getitem__, windows.fit_whitening(tokens)), packed
+
+
+@given(st.tuples(*[st.integers(0, 40)] * 2, *[st.integers(1, 30)] * 2))
+def test_a_place_gives_its_box_back_and_covers_its_area(numbers):
+    crop = Box(7, 3, 70, 90)
+    box = Box(numbers[0] + crop.x, numbers[1] + crop.y, *numbers[2:])
+    place = Place.unclipped(box, crop)
+    assert place.box(crop) == box
+    assert place.cover(16, 11).mean() == pytest.approx(place.width * place.height, rel=1e-4)
+
+
+@given(seeds, sides, sides, st.integers(1, 6))
+def test_the_search_equals_trying_every_window_of_every_image(seed, height, width, k):
+    found, packed = collection(seed, 6)
+    random, images = np.random.default_rng(seed), found.features(packed)
+    vector = windows.unit(random.standard_normal(128, np.float32))
+    allowed, units = random.random(6) < 0.8, random.integers(4, size=6)
+    like, best = Place(0, 0, width / 16, height / 16), {}
+    for image in np.flatnonzero(allowed):
+        for shape in windows.shapes_like(like):
+            views = np.lib.stride_tricks.sliding_window_view(images[image], shape, (0, 1))
+            gap = np.linalg.norm(windows.unit(views.sum(axis=(3, 4))) - vector, axis=2).min()
+            best[units[image]] = min(gap, best.get(units[image], np.inf))
+    listed = found.search(vector, like, k, allowed=allowed, one_per=units)
+    assert [one.distance for one in listed] == pytest.approx(sorted(best.values())[:k], abs=1e-4)
+    for one in listed:
+        there = windows.vector_at(images[one.image], one.place)
+        assert np.linalg.norm(there - vector) == pytest.approx(one.distance, abs=1e-4)
+
+
+def test_a_shortlist_reads_few_images_and_still_fills_the_list_past_one_long_series(monkeypatch):
+    monkeypatch.setattr(atlas, "EXHAUSTIVE_UP_TO", 10)
+    monkeypatch.setattr(atlas, "SHORTLIST", 12)
+    small, packed = collection(0, 30)
+    packed += packed[:1] * 100
+    units, read = np.r_[np.arange(30), np.zeros(100, int)], []
+    landmarks = [atlas.Atlas(packed.__getitem__, small.whitening).landmarks_of(np.arange(130))]
+    large = atlas.Atlas(lambda i: read.append(i) or packed[i], small.whitening, landmarks)
+    place = Place(0.25, 0.25, 0.25, 0.25)
+    vector = windows.vector_at(small.features(packed[:1])[0], place)
+    listed = large.search(vector, place, 5, allowed=np.ones(130, bool), one_per=units)
+    assert (units[listed[0].image], listed[0].place) == (0, place)
+    assert len({units[one.image] for one in listed}) == 5
+    assert len(read) == 12
+
+
+def test_each_hill_is_marked_once_and_its_slopes_never():
+    y, x = np.mgrid[:20, :30] + 0.5
+    grid = np.maximum(5 - np.hypot(x - 7.5, y - 5.5), 3 - np.hypot(x - 22.5, y - 14.5))
+    peaks = find_peaks(grid)
+    assert [peak.score for peak in peaks] == [5, 3]
+    centres = [np.multiply(peak.place.centre, (30, 20)) for peak in peaks]
+    np.testing.assert_allclose(centres, [(7.5, 5.5), (22.5, 14.5)])
+
+
+def test_the_fixed_place_is_chosen_without_the_fold_that_it_is_tried_on():
+    held = np.array([[1, 0], [1, 0], [1, 0], [0, 1], [1, 1]], bool)
+    hits = baselines.fixed_place_hits(held, np.array([0, 0, 0, 1, 1]), 1)
+    assert hits[:, 0].tolist() == [False, False, False, False, True]
