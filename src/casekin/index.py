@@ -68,6 +68,7 @@ class Index:
         labels: Any = None,
         outlines: Place | Sequence[Place] | None = None,
         methods: str | Sequence[str] = (),
+        drop_methods: str | Sequence[str] = (),
         label_column: str | Sequence[str] | None = None,
         map_label: Mapping[str, str] | None = None,
         include: str | Sequence[str] | None = None,
@@ -92,15 +93,16 @@ class Index:
         if isinstance(outlines, str | os.PathLike):
             outlines = [outlines]
         request = Request(
-            [absolute(source) for source in sources],
+            self._spelt(sources),
             labels if labels is None or isinstance(labels, list | tuple) else [labels],
-            [name.strip() for name in methods.split(",")] if isinstance(methods, str) else methods,
+            _names(methods),
             {
                 "label_column": _listed(label_column),
                 "label_map": None if map_label is None else tuple(map_label.items()),
                 "include": _listed(include),
                 "exclude": _listed(exclude),
                 "outlines": None if outlines is None else [absolute(path) for path in outlines],
+                "drop_methods": _names(drop_methods),
                 "model": self._model,
                 **choices,
             },
@@ -134,7 +136,7 @@ class Index:
         self._folder.require()
         self._snapshot = None
         with self._disk_errors(), writing(self._folder) as writer:
-            return remove(writer, [absolute(path) for path in paths], self._progress)
+            return remove(writer, self._spelt(paths), self._progress)
 
     def search(self, query: QuerySource, **choices: Unpack[Choices]) -> Result:
         """Find the cases most like one case. The keywords are the options of `casekin search`.
@@ -229,6 +231,13 @@ class Index:
                 yield reader, snapshot
                 return
 
+    def _spelt(self, places: Iterable[Place]) -> list[str]:
+        roots = []
+        if self._folder.exists:
+            with reading(self._folder) as reader:
+                roots = reader.sources()
+        return [absolute(place, roots) for place in places]
+
     @contextmanager
     def _disk_errors(self) -> Iterator[None]:
         try:
@@ -238,6 +247,10 @@ class Index:
                 f"Cannot write the index at {self.path}: {error.strerror or error}. "
                 "It is as it was; put that right and run the command again to carry on."
             ) from error
+
+
+def _names(names: str | Sequence[str]) -> Sequence[str]:
+    return names.replace(",", " ").split() if isinstance(names, str) else names
 
 
 def _listed(values: str | Iterable[str] | None) -> tuple[str, ...] | None:

@@ -4,20 +4,34 @@ import os
 from pathlib import Path
 
 import PIL.Image
+from PIL.PngImagePlugin import PngInfo
 
 from casekin.arrays import Pixels
 from casekin.errors import CasekinError
 
+_MARK = "Drawn by casekin"
 _FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG", ".pdf": "PDF"}
 
 
 def save_picture(picture: Pixels | PIL.Image.Image, path: str | os.PathLike[str]) -> None:
-    """Other endings are refused, so that a slip of the hand cannot overwrite a scan or a table."""
-    kind = _FORMATS.get(Path(path).suffix.lower())
+    """It replaces only its own pictures, so that a slip of the hand cannot destroy a scan."""
+    path = Path(path)
+    kind = _FORMATS.get(path.suffix.lower())
     if kind is None:
         raise CasekinError(f"Cannot write {path}: end its name in .png, .jpg or .pdf.")
     image = picture if isinstance(picture, PIL.Image.Image) else PIL.Image.fromarray(picture)
+    text = PngInfo()
+    text.add_text("Comment", _MARK)
     try:
-        image.save(path, kind, compress_level=3, quality=92)
+        if kind != "PDF" and _is_foreign(path):
+            raise CasekinError(f"Writing {path} would overwrite an image. Choose another name.")
+        image.save(path, kind, compress_level=3, quality=92, pnginfo=text, comment=_MARK)
     except OSError as error:
         raise CasekinError(f"Cannot write {path}: {error.strerror or error}.") from error
+
+
+def _is_foreign(path: Path) -> bool:
+    if not (path.is_file() and path.stat().st_size):
+        return False
+    with path.open("rb") as file:
+        return _MARK.encode() not in file.read(1024)

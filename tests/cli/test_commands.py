@@ -22,6 +22,10 @@ def test_the_main_job_from_the_command_line(run, pictures, tmp_path):
     table = run("search", "images/000.png", "--sheet", "similar.png").stdout
     assert "similarity" in table and "p01" in table and "p00" not in table
     assert PIL.Image.open(tmp_path / "similar.png").width > 500
+    run("search", "images/002.png", "--sheet", "similar.png")
+    assert (
+        "overwrite" in run("inspect", "images/000.png", "--png", "images/001.png", ok=False).stderr
+    )
     info = json.loads(run("info", "--json").stdout)
     assert [info[key] for key in ("files", "images", "patients", "format_version")] == [8, 8, 4, 1]
     assert list(info["methods"]) == ["deep"]
@@ -65,6 +69,7 @@ def test_inspect_writes_the_frame_as_shown(run, tmp_path):
         ("search {image} --index {index} --frame 3", "no frame 3"),
         ("search {image} --index {index} --sheet {image}.dcm", "end its name in .png"),
         ("search {image} --index {index} --sheet {image}", "would overwrite"),
+        ("search {image} --index {index} --like gone.png", "marked image cannot be used"),
         ("inspect {image} --png {image}", "would overwrite"),
         ("index", "Name a folder"),
         ("index {image} --methods deep,sift", "no method 'sift'"),

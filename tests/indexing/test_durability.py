@@ -12,6 +12,7 @@ import time
 from contextlib import closing
 
 import numpy as np
+import pandas
 import pytest
 
 import casekin
@@ -195,7 +196,9 @@ def test_remove_erases_thumbnails_descriptors_and_vectors(index, pictures):
 
 def test_the_index_is_private_and_holds_no_name_or_birth_date(index, tmp_path):
     person = {"PatientName": "Quixote^Dulcinea", "PatientBirthDate": "19470203", "PatientID": "7"}
-    index.add(dicom(tmp_path / "a.dcm", texture("normal", 0), **person), methods="fmir,frar")
+    table = pandas.DataFrame([{"path": "a.dcm", "label": "cyst", **person}])
+    scan = dicom(tmp_path / "a.dcm", texture("normal", 0), **person)
+    assert index.add(scan, labels=table, methods="fmir,frar").labels == {"cyst": 1}
     assert not any(word in every_byte(index) for word in (b"Quixote", b"Dulcinea", b"19470203"))
     assert not any(path.stat().st_mode & 0o077 for path in (index.path, *index.path.rglob("*")))
     subprocess.run(["git", "init", "-q"], cwd=tmp_path, check=True)

@@ -135,3 +135,10 @@ def test_importing_loads_no_reader():
     code = "import sys, casekin.labels; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"charset_normalizer", "clevercsv", "python_calamine", "pandas"} & set(loaded)
+
+
+@pytest.mark.parametrize("label", ["≥5 mm", "肿瘤", "ok 👍", "bénin", "±"])
+@pytest.mark.parametrize("rows", [2, 500])
+def test_valid_utf_8_is_never_taken_for_a_code_page(tmp_path, label, rows):
+    (tmp_path / "t.csv").write_bytes(("path,label\n" + f"a.png,{label}\n" * rows).encode())
+    assert read_table(tmp_path / "t.csv").rows[0] == ("a.png", label)

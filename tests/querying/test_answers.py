@@ -149,3 +149,14 @@ def test_a_large_collection_is_learned_from_a_sample_that_keeps_rare_labels(
     answer = index.search(texture("benign", 1000)).answer
     assert answer.label == "benign"
     assert answer.base_rates["normal"] == pytest.approx(30 / 54, abs=0.08)
+
+
+def test_no_k_or_filter_makes_the_vote_name_another_label(picture_index, indexed_pictures):
+    query = indexed_pictures.path(0)
+    usual = picture_index.search(query, method="fmir").answer
+    for choices in ({"k": 35}, {"where": "patient=p01"}):
+        answer = picture_index.search(query, method="fmir", **choices).answer
+        assert answer.label is None and "differs from the checked one" in answer.withheld
+    assert (
+        picture_index.search(query, method="fmir", k=3).answer.probabilities == usual.probabilities
+    )

@@ -9,7 +9,7 @@ import pytest
 from casekin import CasekinError
 from casekin.methods.feedback import combination
 from casekin.methods.fmir import DISTANCES
-from tests.drawing import dicom, save, texture, write_table
+from tests.drawing import dicom, save, texture
 
 METHODS = ["deep", "fmir", "frar", "ncd"]
 
@@ -170,11 +170,3 @@ def test_folder_names_are_labels(index, tmp_path):
         label = ("benign", "malignant")[number % 2]
         save(tmp_path / "all" / label / f"{number}.png", texture(label, number))
     assert index.add(tmp_path / "all", methods="frar").labels == {"benign": 4, "malignant": 4}
-
-
-def test_a_held_out_file_in_the_table_is_known_by_its_patient(index, pictures, tmp_path):
-    drawn = pictures(3)
-    query = shutil.move(drawn.path(0), tmp_path / "test.png")
-    write_table(drawn.table, [{**drawn.rows[0], "path": "test.png"}, *drawn.rows[1:]])
-    index.add(drawn.images, labels=drawn.table, methods="frar")
-    assert {match.patient for match in index.search(query).results} == {"p01", "p02"}

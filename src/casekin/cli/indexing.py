@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 import casekin
 from casekin.cli.options import IndexOption, JsonOption, ModelOption, PositiveOption
-from casekin.cli.output import count, say, say_json, short, size, some, tally, warn
+from casekin.cli.output import count, say, say_json, short, size, tally, warn
 from casekin.errors import CasekinError
 
 if TYPE_CHECKING:
@@ -63,6 +63,7 @@ def index(
     methods: Annotated[
         str, _option("NAMES", "Methods to hold, of deep,fmir,frar; deep for a new index.")
     ] = "",
+    drop_methods: Annotated[str, _option("NAMES", "Methods to take out of the index.")] = "",
     model: ModelOption = None,
     patches: Annotated[bool | None, _switch("deep: keep what --region needs (yes).")] = None,
     block_size: Annotated[int | None, _option("N", "fmir: a block's side (8).")] = None,
@@ -110,7 +111,8 @@ def index(
         exclude=exclude,
         only_labelled=only_labelled,
         max_frames=max_frames,
-        methods=methods or (),
+        methods=methods,
+        drop_methods=drop_methods,
         patches=patches,
         block_size=block_size,
         codebook_size=codebook_size,
@@ -129,7 +131,7 @@ def index(
     )
     warn_about(report)
     if as_json:
-        say_json(report)
+        say_json(vars(report))
     else:
         say_report(report)
 
@@ -166,9 +168,9 @@ def warn_about(report: "IndexReport") -> None:
     for note in report.notes:
         warn(note)
     if rows := report.rows_without_image:
-        warn(f"{count(len(rows), 'row')} without an image: {some(rows, 3)}")
+        warn(f"{count(len(rows), 'row')} without an image: {_first_few(rows)}")
     if paths := report.images_without_row:
-        warn(f"{count(len(paths), 'image')} without a row: {some(list(map(short, paths)), 3)}")
+        warn(f"{count(len(paths), 'image')} without a row: {_first_few(paths)}")
 
 
 def say_report(report: "IndexReport") -> None:
@@ -191,6 +193,10 @@ def say_report(report: "IndexReport") -> None:
             f"{timedelta(seconds=round(estimate.seconds))} and {size(estimate.disk_bytes)} "
             f"of the {size(estimate.free_bytes)} free."
         )
+
+
+def _first_few(names: list[str]) -> str:
+    return ", ".join(map(short, names[:3])) + (", ... (--json lists all)" if names[3:] else "")
 
 
 def _old_and_new(text: str) -> tuple[str, str]:

@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 import casekin
 from casekin.cli.options import IndexOption, JsonOption
-from casekin.cli.output import check_not_an_input, say_json, say_table, size, some, tally, warn
+from casekin.cli.output import say_json, say_table, size, some, tally, warn
 
 
 def inspect(
@@ -21,7 +21,6 @@ def inspect(
     """Show what casekin reads from a file."""
     from casekin.outputs import save_picture
 
-    check_not_an_input(png, [file])
     image = casekin.read_image(file)
     picture = image.frame(frame)
     facts = {

@@ -4,10 +4,8 @@ import json
 import os
 import sys
 from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
-from casekin.errors import CasekinError
 from casekin.progress import printable
 
 _ITEMS_SHOWN = 8
@@ -35,11 +33,6 @@ def say_table(rows: Iterable[Sequence[str]], right: Iterable[int] = ()) -> None:
     aligns = [str.rjust if place in set(right) else str.ljust for place in range(len(widths))]
     for row in cells:
         print("  ".join(a(c, w) for a, c, w in zip(aligns, row, widths, strict=True)).rstrip())
-
-
-def check_not_an_input(output: Path | None, inputs: Iterable[str | Path]) -> None:
-    if output and output.resolve() in {Path(path).resolve() for path in inputs}:
-        raise CasekinError(f"Writing {output} would overwrite an image. Choose another name.")
 
 
 def count(number: int, thing: str) -> str:

@@ -17,7 +17,7 @@ from casekin.cli.options import (
     PositiveOption,
     WhereOption,
 )
-from casekin.cli.output import check_not_an_input, say, say_json, say_table, short, warn
+from casekin.cli.output import say, say_json, say_table, short, warn
 from casekin.errors import CasekinError
 
 if TYPE_CHECKING:
@@ -108,7 +108,6 @@ def search(
             warn(note)
         if sheet:
             path = sheet.with_stem(f"{sheet.stem}-{number}") if several else sheet
-            check_not_an_input(path, [outcome.query, *(match.path for match in outcome.results)])
             outcome.save_sheet(path, identify=identify)
             warn(f"Drew {path}.")
         if several and not as_json:

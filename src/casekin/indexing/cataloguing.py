@@ -5,8 +5,11 @@ import numpy as np
 from casekin.arrays import Array, Arrays, Integers
 from casekin.indexing.roster import Keyed, Roster
 from casekin.store.bundles import pack_json, unpack_json
-from casekin.store.catalogue import FOLDS, content_key
+from casekin.store.catalogue import FOLDS
+from casekin.store.keys import content_key
 from casekin.store.writer import Writer
+
+_STOCK_RATIO = 3
 
 
 def build_catalogue(roster: Roster, writer: Writer) -> Arrays:
@@ -29,7 +32,7 @@ def build_catalogue(roster: Roster, writer: Writer) -> Arrays:
         return Keyed(keyed.keys[kept], np.searchsorted(cases, roster.case[keyed.owners[kept]]))
 
     # Every scanner makes the same blank frames, so those are nobody's copies.
-    pictures = Keyed(digests[~images["blank"]], case[~images["blank"]])
+    pictures, stock = _without_stock(Keyed(digests[~images["blank"]], case[~images["blank"]]))
     names = by_case(roster.names)
     group_of_case, numbers = _join(len(cases), names, pictures, Keyed(digests, case))
     group = group_of_case[case]
@@ -49,6 +52,8 @@ def build_catalogue(roster: Roster, writer: Writer) -> Arrays:
         "height": by_id(images["height"], np.int32),
         "members": ids[order],
         "member_starts": np.searchsorted(group[order], np.arange(len(numbers) + 1)),
+        "stock": stock,
+        "held_out": roster.held_out,
         "keys": known.keys[key_order],
         "key_groups": group_of_case[known.owners[key_order]].astype(np.int32),
     }
@@ -72,6 +77,7 @@ def build_catalogue(roster: Roster, writer: Writer) -> Arrays:
             "label_column": roster.facts.column,
             "several_findings": roster.facts.several_findings,
             "positive": roster.facts.positive,
+            "path_patterns": roster.facts.path_patterns,
             "notes": roster.notes,
         }
     )
@@ -92,6 +98,19 @@ def _clips(roster: Roster, writer: Writer) -> Keyed:
     return Keyed(keys[owners >= 0], owners[owners >= 0])
 
 
+def _without_stock(pictures: Keyed) -> tuple[Keyed, Array]:
+    """Set aside frames that far more cases have than have the rest of their case: title cards."""
+    order = np.lexsort((pictures.owners, pictures.keys))
+    keys, cases = pictures.keys[order], pictures.owners[order]
+    digest = np.unique(keys, return_inverse=True)[1]
+    is_first = (np.diff(digest, prepend=-1) | np.diff(cases, prepend=-1)) != 0
+    sharing = np.bincount(digest[is_first])[digest]
+    least = np.full(cases.max(initial=0) + 1, len(sharing))
+    np.minimum.at(least, cases, sharing)
+    stock = sharing > _STOCK_RATIO * least[cases]
+    return Keyed(keys[~stock], cases[~stock]), np.unique(keys[stock])
+
+
 def _join(cases: int, names: Keyed, pictures: Keyed, digests: Keyed) -> tuple[Integers, Array]:
     """Group cases that share a name or a picture. Return their groups, and each group's number.
 
@@ -109,8 +128,10 @@ def _join(cases: int, names: Keyed, pictures: Keyed, digests: Keyed) -> tuple[In
     count, component = connected_components(links, directed=False)
 
     unnamed = np.iinfo(np.uint64).max
-    by_name, by_digest = np.full((2, count), unnamed, np.uint64)
-    np.minimum.at(by_name, component[names.owners], names.keys)
-    np.minimum.at(by_digest, component[digests.owners], digests.keys)
-    numbers, group = np.unique(np.where(by_name < unnamed, by_name, by_digest), return_inverse=True)
+    chosen = np.full(count, unnamed, np.uint64)
+    for keyed in (names, pictures, digests):
+        lowest = np.full(count, unnamed, np.uint64)
+        np.minimum.at(lowest, component[keyed.owners], keyed.keys)
+        chosen = np.where(chosen < unnamed, chosen, lowest)
+    numbers, group = np.unique(chosen, return_inverse=True)
     return group[component], numbers

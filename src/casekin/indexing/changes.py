@@ -24,6 +24,7 @@ class Changes:
     restamped: list[FileRecord] = field(default_factory=list)
     """Files with the same bytes as before, but another path, root or time."""
     moved: int = 0
+    excluded: int = 0
     skipped: list[Skipped] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
@@ -43,7 +44,7 @@ def find_changes(
             file.root = root
             changes.restamped.append(file)
 
-    seen, new, unseen = _list(known, named, settings, roots)
+    seen, new, unseen = _list(changes, known, named, settings, roots)
     changed = {entry.path for _, entry in new}
     missing = [file for file in known if file.id not in seen]
     new = _recognise(changes, seen, missing, new, changed, workers, progress)
@@ -57,9 +58,12 @@ def find_changes(
     looked_at = Places(named)
     present = [file for file in known if file.id in seen] + arrived
     unreachable = _unreachable(changes, looked_at, unseen, known, present)
+    # A run that was stopped may have left a newer record beside a changed file's old one.
+    newest = {file.path: file.id for file in known}
     for file in known:
         vanished = file.id not in seen and (
             file.path in changed
+            or file.id < newest[file.path]
             or (looked_at.holding_file(file) and not unreachable.holding_file(file) and _left(file))
         )
         stays = not vanished and settings.admits(file.path, file.root)
@@ -74,7 +78,11 @@ def _left(file: FileRecord) -> bool:
 
 
 def _list(
-    known: Sequence[FileRecord], named: Sequence[str], settings: Settings, roots: Places
+    changes: Changes,
+    known: Sequence[FileRecord],
+    named: Sequence[str],
+    settings: Settings,
+    roots: Places,
 ) -> tuple[set[int], list[tuple[str, Entry]], list[Skipped]]:
     """The ids of unchanged files, the other entries with their roots, and what was not listed."""
     by_path: dict[str, FileRecord] = {file.path: file for file in known}
@@ -84,13 +92,21 @@ def _list(
         root = roots.holding(place) or place
         listing = source_at(place).listing(partial(_is_left_out, settings, root))
         unseen += listing.unseen
-        for entry in listing.entries:
+        wanted = [entry for entry in listing.entries if settings.admits(entry.path, root)]
+        changes.excluded += len(listing.entries) - len(wanted)
+        if listing.entries and not wanted and (patterns := settings.scope(place, root).include):
+            raise CasekinError(f"--include {' '.join(patterns)} fits no file in {place}.")
+        for entry in wanted:
             file = by_path.get(entry.path)
-            if file and (file.size, file.modified) == (entry.size, entry.modified):
+            if file and _stamp(file) == _stamp(entry):
                 seen.add(file.id)
-            elif settings.admits(entry.path, root):
+            else:
                 new.setdefault(entry.path, (root, entry))
     return seen, list(new.values()), unseen
+
+
+def _stamp(file: FileRecord | Entry) -> tuple[int, int, int]:
+    return file.size, file.modified, file.inode
 
 
 def _is_left_out(settings: Settings, root: str, folder: str) -> bool:
@@ -123,7 +139,8 @@ def _recognise(
             file = next((twin for twin in twins if twin.path == entry.path), twins[0])
             twins.remove(file)
             changes.moved += file.path != entry.path
-            file.path, file.root, file.modified = entry.path, root, entry.modified
+            file.path, file.root = entry.path, root
+            file.modified, file.inode = entry.modified, entry.inode
             changes.restamped.append(file)
             seen.add(file.id)
             found.add(entry.path)
@@ -166,10 +183,16 @@ def _survey(job: tuple[str, Entry]) -> FileRecord | Skipped:
     try:
         survey = entry.survey or source_at(root).survey(entry.path)
     except NotAnImage:
-        return FileRecord(*stamp, NOT_AN_IMAGE, {})
+        return FileRecord(*stamp, NOT_AN_IMAGE, {}, inode=entry.inode)
     except UnreadableImage as error:
         return Skipped(entry.path, error.reason)
     header = survey.header
     return FileRecord(
-        *stamp, header.role, header.fields, header.series, header.position, survey.frames
+        *stamp,
+        header.role,
+        header.fields,
+        header.series,
+        header.position,
+        survey.frames,
+        inode=entry.inode,
     )

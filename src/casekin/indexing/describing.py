@@ -1,6 +1,5 @@
 """The work on pixels, which runs on the workers: decode, describe, make a thumbnail."""
 
-import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
@@ -20,7 +19,6 @@ _FRAMES_PER_JOB = 16
 _FILES_PER_JOB = 4
 # Neighbouring frames share a description where no pixel of a small copy differs by more.
 _SMALL_SIDE, _SAME_WITHIN = 128, 3
-_NAMED_LIKE_A_MASK = re.compile(r"mask|seg|roi|label|truth|annot|outline|(?<![a-z])gt", re.I)
 
 Job = list[list[FileRecord]]
 """Runs of neighbouring slices. A job is stored whole or not at all."""
@@ -57,9 +55,10 @@ class Describer:
             image = source.read(file.path)
             if image.header.role != IMAGE:
                 return Outcome(image.header.role)
-            images, is_mask = [], _may_be_a_mask(file)
+            # No scanner makes a two-tone picture. Other masks are known by their names too.
+            images, is_mask = [], bool(file.fields)
             for frame in image.read(evenly(image.frames, self.max_frames or None).tolist()):
-                is_mask = is_mask and (frame.looks_like_mask or (frame.blank and not file.fields))
+                is_mask = is_mask and frame.looks_like_mask
                 images.append(self._frame(frame, editions, previous))
         except NotAnImage:
             return Outcome(NOT_AN_IMAGE)
@@ -115,8 +114,3 @@ def jobs_for(roster: Roster, pending: Mask, load: Callable[[int], FileRecord]) -
 
 def frames_of(file: FileRecord, max_frames: int) -> int:
     return min(file.frames, max_frames or file.frames)
-
-
-def _may_be_a_mask(file: FileRecord) -> bool:
-    """A two-tone picture may be a drawing or a test pattern, so its name must say so too."""
-    return bool(file.fields or _NAMED_LIKE_A_MASK.search(file.path[len(file.root) :]))

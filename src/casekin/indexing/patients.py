@@ -1,15 +1,17 @@
 """Telling who each case belongs to, where patient IDs may be missing, shared or made up."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from casekin.indexing.selection import Case, Member
-from casekin.labels import value_key
-from casekin.store.catalogue import SEPARATOR, header_keys, key_of, patient_key
+from casekin.labels.names import FILE, IDENTIFIER, value_key, words
+from casekin.store.catalogue import SEPARATOR
+from casekin.store.keys import header_keys, key_of, patient_key
 
 _PLACEHOLDERS = ("anon", "anonymous", "anonymized", "anonymised", "unknown", "removed", "none", "-")
 _CASES_TO_DOUBT_ONE_ID = 4
+_CASES_TO_DOUBT_A_SOURCE = 50
 _CASES_TO_DOUBT_UNIQUE_IDS = 8
 
 
@@ -45,6 +47,7 @@ def identify_patients(cases: Sequence[Case]) -> Patients:
     cells = [case[0].columns["patient"] for case in cases if "patient" in case[0].columns]
     distinct = set(cells)
     void = {cell for cell in distinct if value_key(cell) in _PLACEHOLDERS}
+    void |= _one_for_a_source(cases)
     if len(distinct) == 1 and len(cells) >= _CASES_TO_DOUBT_ONE_ID:
         void = distinct
     notes = []
@@ -62,6 +65,14 @@ def identify_patients(cases: Sequence[Case]) -> Patients:
             "or with --path-pattern."
         )
 
+    labelled = [case[0] for case in cases if "label" in case[0].columns]
+    if unknown := [member for member in labelled if "patient" not in member.columns]:
+        notes.append(
+            f"{len(unknown):,} of {len(labelled):,} labelled cases have no patient ID. If several "
+            "show one person, they match each other and answers look surer than they are. "
+            f"{_where_ids_may_be(unknown[0])}"
+        )
+
     owners: dict[int, set[str]] = defaultdict(set)
     for member in (case[0] for case in cases if case[0].file.fields):
         owner = member.columns.get("patient", "")
@@ -70,6 +81,22 @@ def identify_patients(cases: Sequence[Case]) -> Patients:
     shared = {key for key, patients in owners.items() if len(patients - {""}) > 1}
     shared.update(_one_for_all("study_uid", cases) if void or not cells else ())
     return Patients(frozenset(void), frozenset(shared), notes)
+
+
+def _one_for_a_source(cases: Sequence[Case]) -> set[str]:
+    """A folder may well hold one person's scans, but hardly so many."""
+    by_source: dict[str, Counter[str]] = defaultdict(Counter)
+    for case in cases:
+        by_source[case[0].file.root][case[0].columns.get("patient", "")] += 1
+    sole = (next(iter(ids.items())) for ids in by_source.values() if len(ids) == 1)
+    return {patient for patient, count in sole if patient and count >= _CASES_TO_DOUBT_A_SOURCE}
+
+
+def _where_ids_may_be(member: Member) -> str:
+    for name in member.columns:
+        if IDENTIFIER.fullmatch(words(name)) and not FILE.fullmatch(words(name)):
+            return f"If {name!r} names the patient, give it as --patient-column."
+    return "Give IDs in a `patient` column, or with --path-pattern."
 
 
 def _one_for_all(field: str, cases: Sequence[Case]) -> Iterable[int]:

@@ -9,14 +9,15 @@ import numpy as np
 
 from casekin.arrays import Integers, Mask
 from casekin.errors import CasekinError
+from casekin.indexing import batches
 from casekin.indexing.changes import Changes, find_changes
 from casekin.indexing.describing import frames_of
 from casekin.indexing.editions import Need, need_of
 from casekin.indexing.outlining import check_outlines
 from casekin.indexing.report import IndexReport
-from casekin.indexing.roster import Roster, build_roster
+from casekin.indexing.roster import Roster, build_roster, held_out
 from casekin.indexing.selection import Selection, select
-from casekin.indexing.settings import KeptTable, Settings, current_tables, follow_moves
+from casekin.indexing.settings import Settings
 from casekin.indexing.workers import Workers
 from casekin.methods import method_named
 from casekin.progress import Progress
@@ -64,7 +65,6 @@ class Work:
 @dataclass(frozen=True)
 class Plan:
     settings: Settings
-    tables: list[KeptTable]
     changes: Changes
     selection: Selection
     needs: list[Need]
@@ -75,16 +75,19 @@ class Plan:
         selection, before = self.selection, self.searchable_before
         members = [member for case in selection.cases for member in case]
         files = [member.file for member in members]
-        matching = selection.matching
-        roster = build_roster(selection.cases, selection.facts, matching.absent_patients)
+        matching = selection.labelled
+        roster = build_roster(selection.cases, selection.facts, held_out(matching.absent_patients))
         pending = np.fromiter((any(need.lacks(f) for need in self.needs) for f in files), bool)
         waiting = np.flatnonzero(pending)
+        unlisted = set(matching.images_without_row)
         report = IndexReport(
             moved=self.changes.moved,
             skipped=self.changes.skipped,
             passed_over=Counter(selection.passed_over),
             rows_without_image=matching.rows_without_image,
-            images_without_row=[m.file.path for m in members if self.tables and not m.matched],
+            images_without_row=[
+                m.file.path for m in members if not m.matched and m.file.path in unlisted
+            ],
             notes=[*self.changes.notes, *matching.notes, *roster.notes],
         )
         return Work(
@@ -107,21 +110,22 @@ def make_plan(
     reader: Reader | None, request: Request, workers: Workers, progress: Progress
 ) -> Plan:
     remembered = Settings.from_json(reader.state("settings") if reader else None)
-    settings = remembered.changed(request.sources, request.methods, **request.choices)
+    choices = {name: value for name, value in request.choices.items() if value is not None}
+    label_choices = {name: choices.pop(name) for name in batches.OPTIONS if name in choices}
+    settings = remembered.changed(request.sources, request.methods, **choices)
     named = Places(request.sources).outermost() or settings.sources
     if not named:
         raise CasekinError("Name a folder of images: `casekin index FOLDER`.")
     check_outlines(settings, request.choices.get("outlines") or ())
-    kept = [KeptTable(**table) for table in (reader.state("tables") if reader else None) or ()]
-    tables = current_tables(kept, request.tables, named)
+    stored = (reader.state("batches") if reader else None) or ()
+    arranged = batches.rearranged(stored, named, request.tables, label_choices)
 
     known = reader.files() if reader else []
     changes = find_changes(known, named, settings, workers, progress)
     _renew_thinned(changes, settings.max_frames)
     in_use = {file.root for file in changes.files}.union(request.sources)
     settings = replace(settings, sources=[root for root in settings.sources if root in in_use])
-    tables = follow_moves(tables, settings.sources, named, replaced=request.tables is not None)
-    selection = select(changes.files, [table for _, table in tables], settings)
+    selection = select(changes, arranged, settings)
 
     files = [member.file for case in selection.cases for member in case]
     editions = reader.latest_editions() if reader else {}
@@ -137,9 +141,7 @@ def make_plan(
         for name, options in (settings.methods.items() if files else ())
     ]
     before = {file.path for file in known if file.images}
-    return Plan(
-        settings, [t for t, _ in tables], changes, selection, needs, before, request.rebuild
-    )
+    return Plan(settings, changes, selection, needs, before, request.rebuild)
 
 
 def _renew_thinned(changes: Changes, max_frames: int) -> None:

@@ -1,6 +1,6 @@
 """Making a new generation: the catalogue, and each method's vectors and judges."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from casekin.indexing.settings import Settings
 from casekin.indexing.workers import Workers
 from casekin.progress import Progress
 from casekin.store.catalogue import Catalogue
-from casekin.store.records import Manifest
+from casekin.store.records import Edition, Manifest
 from casekin.store.writer import Writer
 
 
@@ -20,6 +20,7 @@ def publish(
     writer: Writer,
     roster: Roster,
     settings: Settings,
+    editions: Mapping[str, Edition],
     workers: Workers,
     progress: Progress,
     *,
@@ -31,7 +32,7 @@ def publish(
     before = writer.manifest()
     key = key_from(catalogue.arrays.values())
     states = {}
-    for name, edition in writer.latest_editions().items():
+    for name, edition in editions.items():
         covered = np.zeros_like(catalogue.present)
         covered[writer.images_in(edition.id)] = True
         previous = None if refit else before.methods.get(name)
@@ -43,5 +44,5 @@ def publish(
     if refit or dropped or emptied or key != before.key or states != before.methods:
         bundle = writer.save_bundle(catalogue.arrays)
         manifest = Manifest(before.generation + 1, bundle, key, states)
-        writer.publish(manifest, emptied=emptied, dropped=dropped)
+        writer.publish(manifest, settings.methods, emptied=emptied, dropped=dropped)
     return catalogue

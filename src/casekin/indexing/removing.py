@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from casekin.errors import CasekinError
 from casekin.indexing.publishing import publish
-from casekin.indexing.roster import build_roster
+from casekin.indexing.roster import build_roster, held_out
 from casekin.indexing.selection import LabelFacts, Member, into_cases
 from casekin.indexing.settings import Settings
 from casekin.indexing.workers import local_workers
@@ -29,20 +31,40 @@ def remove(writer: Writer, paths: Sequence[str], progress: Progress) -> int:
             raise CasekinError(f"The index holds nothing at {path}, so nothing was removed.")
 
     sources = [root for root in settings.sources if not places.holding(root)]
-    tables = [t for t in writer.state("tables") if not all(map(places.holding, t["sources"]))]
+    batches = [
+        {**batch, "places": kept}
+        for batch in writer.state("batches") or ()
+        if (kept := [place for place in batch["places"] if not places.holding(place)])
+    ]
     columns = writer.published_columns()
     members = [Member(f, columns[f.id]) for f in files if f.id in columns]
     staying = [member for member in members if not places.holding_file(member.file)]
-    facts = LabelFacts()
-    if name := writer.manifest().catalogue:
-        catalogue = Catalogue(writer.bundle(name))
-        facts = LabelFacts(catalogue.label_column, catalogue.several_findings, catalogue.positive)
+    # A removed file may come back as a query, and must still not find its own patient.
+    leaving = (m for m in members if places.holding_file(m.file) and "patient" in m.columns)
+    absent = held_out({member.file.path: member.columns["patient"] for member in leaving})
+    facts, manifest = LabelFacts(), writer.manifest()
+    if manifest.catalogue:
+        old = Catalogue(writer.bundle(manifest.catalogue))
+        facts = LabelFacts(old.label_column, old.several_findings, old.positive, old.path_patterns)
+        absent = np.concatenate([old.arrays["held_out"], absent])
     with writer.transaction():
         writer.set_state("settings", replace(settings, sources=sources).to_json())
-        writer.set_state("tables", tables)
+        writer.set_state("batches", batches)
         writer.stage_columns((member.file.id, member.columns) for member in staying)
-    roster = build_roster(into_cases(staying), facts, {})
+
+    # What a stopped run has begun to describe anew stays unpublished.
+    stored = writer.editions()
+    editions = {name: stored[state.edition] for name, state in manifest.methods.items()}
+    options = {name: state.options for name, state in manifest.methods.items()}
     with local_workers(None) as workers:
-        ids = [file.id for file in dropped]
-        publish(writer, roster, settings, workers, progress, dropped=ids, refit=True)
+        publish(
+            writer,
+            build_roster(into_cases(staying), facts, absent),
+            replace(settings, methods={**settings.methods, **options}),
+            editions,
+            workers,
+            progress,
+            dropped=[file.id for file in dropped],
+            refit=True,
+        )
     return len(members) - len(staying)

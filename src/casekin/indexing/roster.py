@@ -11,7 +11,8 @@ from casekin.arrays import Array, Integers, Mask
 from casekin.indexing.patients import identify_patients
 from casekin.indexing.selection import Case, LabelFacts, Member
 from casekin.store.bundles import pack_json
-from casekin.store.catalogue import listed_key, patient_key, stratum_of
+from casekin.store.catalogue import stratum_of
+from casekin.store.keys import listed_keys, patient_key
 
 Cell = TypeVar("Cell")
 
@@ -43,6 +44,7 @@ class Roster:
     """What else gives a query away as that patient's."""
     columns: Mapping[str, tuple[Integers, Array]]
     """Each column's codes, and its distinct cells as JSON."""
+    held_out: Array
     facts: LabelFacts
     notes: list[str]
 
@@ -53,9 +55,8 @@ class Roster:
         return len(np.unique(self.names.keys)) + len(unnamed)
 
 
-def build_roster(
-    cases: Sequence[Case], facts: LabelFacts, absent_patients: Mapping[str, str]
-) -> Roster:
+def build_roster(cases: Sequence[Case], facts: LabelFacts, absent: Array) -> Roster:
+    """`absent` is what `held_out` gives."""
     members = [member for case in cases for member in case]
     patients = identify_patients(cases)
     names = _keyed(members, patients.keys)
@@ -73,8 +74,9 @@ def build_roster(
         stratum=stratum,
         strata=list(strata),
         names=names,
-        aliases=_keyed(members, patients.aliases) + _held_out(absent_patients, names),
+        aliases=_keyed(members, patients.aliases) + _owned(absent, names),
         columns=columns,
+        held_out=absent,
         facts=facts,
         notes=patients.notes,
     )
@@ -93,15 +95,20 @@ def _keyed(members: Sequence[Member], keys_of: Callable[[Member], list[int]]) ->
     return Keyed(np.array(keys, np.uint64), np.array(owners, np.int64))
 
 
-def _held_out(absent_patients: Mapping[str, str], names: Keyed) -> Keyed:
-    """Files that a table gives to one indexed patient but the index lacks. They come as queries."""
-    patients: dict[int, str | None] = {}
-    for cell, patient in absent_patients.items():
-        key = listed_key(cell)
-        patients[key] = patient if patients.get(key, patient) == patient else None
-    owner_of = (
-        dict(zip(names.keys.tolist(), names.owners.tolist(), strict=True)) if patients else {}
-    )
-    owners = {key: owner_of.get(patient_key(one)) for key, one in patients.items() if one}
-    found = {key: owner for key, owner in owners.items() if owner is not None}
-    return Keyed(np.fromiter(found, np.uint64), np.fromiter(found.values(), np.int64))
+def held_out(patients: Mapping[str, str]) -> Array:
+    """Rows of a file's key and its patient's, for files that are listed but not indexed.
+
+    Such a file may yet come as a query. A name that several patients' files have tells nothing.
+    """
+    owners: dict[int, int | None] = {}
+    for cell, patient in patients.items():
+        owner = patient_key(patient)
+        for key in listed_keys(cell):
+            owners[key] = owner if owners.get(key, owner) == owner else None
+    return np.array([pair for pair in owners.items() if pair[1]], np.uint64).reshape(-1, 2)
+
+
+def _owned(pairs: Array, names: Keyed) -> Keyed:
+    keys, patients = pairs[np.isin(pairs[:, 1], names.keys)].T
+    order = np.argsort(names.keys)
+    return Keyed(keys, names.owners[order[names.keys.searchsorted(patients, sorter=order)]])

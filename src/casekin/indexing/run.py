@@ -3,7 +3,7 @@
 import time
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from itertools import tee
 from pathlib import Path
 
@@ -34,7 +34,7 @@ def stage(plan: Plan, writer: Writer) -> Work:
     changes = plan.changes
     with writer.transaction():
         writer.set_state("settings", plan.settings.to_json())
-        writer.set_state("tables", list(map(asdict, plan.tables)))
+        writer.set_state("batches", [b.to_json() for b in plan.selection.labelled.batches])
         for file in (*changes.restamped, *(file for file in changes.files if not file.id)):
             writer.save_file(file)
         writer.stage_columns((m.file.id, m.columns) for case in plan.selection.cases for m in case)
@@ -45,10 +45,12 @@ def carry_out(work: Work, writer: Writer, workers: Workers, progress: Progress) 
     describer = _describer(work, writer, workers, progress)
     check_disk(describer, work.trial, _images_to_describe(work), writer.folder.path)
     skipped, passed_over = _describe(work, describer, writer, workers, progress)
+    editions = {n: e for n, e in writer.latest_editions().items() if n in work.settings.methods}
     catalogue = publish(
         writer,
         work.roster,
         work.settings,
+        editions,
         workers,
         progress,
         dropped=work.dropped,

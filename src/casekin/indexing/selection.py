@@ -4,11 +4,13 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from casekin.indexing.annotating import Labelled, label_batches
+from casekin.indexing.batches import Batch
+from casekin.indexing.changes import Changes
 from casekin.indexing.settings import Settings
-from casekin.labels import FileFacts, MatchReport, Table, annotate
 from casekin.ranking.listing import evenly
 from casekin.store.catalogue import SEPARATOR, UNCERTAIN
-from casekin.store.records import IMAGE, NOT_AN_IMAGE, FileRecord
+from casekin.store.records import IMAGE, FileRecord
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +31,7 @@ class LabelFacts:
     column: str | None = None
     several_findings: bool = False
     positive: str | None = None
+    path_patterns: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -37,20 +40,17 @@ class Selection:
     passed_over: Counter[str]
     """How many files are left out, by reason."""
     facts: LabelFacts
-    matching: MatchReport
+    labelled: Labelled
 
 
-def select(files: Sequence[FileRecord], tables: Sequence[Table], settings: Settings) -> Selection:
-    passed_over = Counter(file.role for file in files if file.role != IMAGE)
-    # Masks and localisers are matched too, so that their rows do not count as lacking an image.
-    pictures = [file for file in files if file.role != NOT_AN_IMAGE]
-    if not pictures:
-        return Selection([], passed_over, LabelFacts(), MatchReport(0, [], [], []))
-    annotations = annotate(
-        [FileFacts(file.path, file.root, file.fields) for file in pictures], tables, settings.labels
-    )
+def select(changes: Changes, batches: Sequence[Batch], settings: Settings) -> Selection:
+    passed_over = Counter(file.role for file in changes.files if file.role != IMAGE)
+    passed_over["excluded"] = changes.excluded
+    # DICOM masks and localisers are matched too, so that their rows do not seem to lack an image.
+    pictures = [file for file in changes.files if file.role == IMAGE or file.fields]
+    labelled = label_batches(batches, pictures, settings)
     members = []
-    for file, annotation in zip(pictures, annotations.files, strict=True):
+    for file, annotation in labelled.files:
         if file.role == IMAGE and annotation.companion:
             passed_over["crop or mask"] += 1
         elif file.role == IMAGE:
@@ -61,19 +61,18 @@ def select(files: Sequence[FileRecord], tables: Sequence[Table], settings: Setti
 
     cases = []
     for case in map(_share_label, into_cases(members)):
-        if settings.only_labelled:
-            labelled = [member for member in case if "label" in member.columns]
-            passed_over["unlabelled"] += len(case) - len(labelled)
-            case = labelled
+        if settings.scope(case[0].file.path, case[0].file.root).only_labelled:
+            kept = [member for member in case if "label" in member.columns]
+            passed_over["unlabelled"] += len(case) - len(kept)
+            case = kept
         if 0 < settings.max_frames < len(case):
             passed_over["beyond --max-frames"] += len(case) - settings.max_frames
             case = [case[place] for place in evenly(len(case), settings.max_frames)]
         if case:
             cases.append(case)
-    facts = LabelFacts(
-        annotations.label_column, annotations.several_findings, settings.labels.positive
-    )
-    return Selection(cases, +passed_over, facts, annotations.report)
+    patterns = [pattern for batch in labelled.batches if (pattern := batch.options.path_pattern)]
+    facts = LabelFacts(labelled.column, labelled.several_findings, settings.positive, patterns)
+    return Selection(cases, +passed_over, facts, labelled)
 
 
 def into_cases(members: Sequence[Member]) -> list[Case]:

@@ -2,6 +2,8 @@
 
 from casekin.labels.annotating import annotate
 from casekin.labels.findings import NO_FINDING
+from casekin.labels.folders import patients_in_path
+from casekin.labels.matching import NoRowMatches
 from casekin.labels.names import column_key, find_column, value_key
 from casekin.labels.paths import match_paths
 from casekin.labels.reading import read_table
@@ -22,11 +24,13 @@ __all__ = [
     "FileFacts",
     "LabelOptions",
     "MatchReport",
+    "NoRowMatches",
     "Table",
     "annotate",
     "column_key",
     "find_column",
     "match_paths",
+    "patients_in_path",
     "read_table",
     "value_key",
     "write_csv",

@@ -1,5 +1,6 @@
 """From the cells of label columns to labels: one spelling, the user's map, several findings."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -16,6 +17,8 @@ _MARKS = {
     **dict.fromkeys(("0", "no", "n", "false", ""), _ABSENT),
     "-1": _UNSURE,
 }
+
+_GAP = re.compile(r"#[A-Z/0]+[!?]?|nan|null|n/a|[?-]", re.IGNORECASE)
 
 Cells = tuple[str, ...]
 """What one file has in the label columns."""
@@ -60,11 +63,24 @@ def from_names(files: Counter[Cells], written: Counter[str], options: LabelOptio
         several = any(len(findings) > 1 for findings in found.values())
     if set(map(value_key, written)) - {""} == {"1", "0", "-1"}:
         notes.append("-1 counts as a label. If it means uncertain, drop it with --map-label=-1=")
+    notes += _doubts({finding for findings in found.values() for finding in findings})
     labels: dict[Cells, tuple[str, tuple[str, ...]]] = {
         cells: (spelling.joined(findings) if findings else "", ())
         for cells, findings in found.items()
     }
     return Labels(labels, several, notes)
+
+
+def _doubts(labels: set[str]) -> list[str]:
+    """Labels that may have been meant as a gap, or as a list of others."""
+    keys = set(map(value_key, labels))
+    gaps = sorted(label for label in labels if _GAP.fullmatch(label))
+    parts = {label: set(map(value_key, re.split("[,;]", label))) for label in sorted(labels)}
+    lists = [label for label, its in parts.items() if len(its) > 1 and its & keys]
+    notes = [f"{gap!r} counts as a label. --map-label='{gap}=' drops it." for gap in gaps]
+    if lists:
+        notes.append(f"{lists[0]!r} counts as one label. Several findings are joined by '|'.")
+    return notes
 
 
 def from_marks(files: Counter[Cells], columns: Sequence[str], options: LabelOptions) -> Labels:

@@ -4,7 +4,15 @@ import re
 from collections.abc import Sequence
 
 from casekin.errors import CasekinError
-from casekin.labels.names import COMPANION, CONTAINER, split_folder, value_key, words
+from casekin.labels.names import (
+    COMPANION,
+    CONTAINER,
+    PATIENT,
+    columns_for,
+    split_folder,
+    value_key,
+    words,
+)
 from casekin.labels.paths import EXTENSION, positions
 from casekin.labels.records import Columns, FileFacts
 
@@ -38,6 +46,17 @@ def pattern_columns(files: Sequence[FileFacts], pattern: str) -> list[Columns]:
             "It must describe the end of the path, as in '{label}/{patient}/*'."
         )
     return columns
+
+
+def patients_in_path(path: str, patterns: Sequence[str]) -> list[str]:
+    """Whose image a file would be taken for, if it were indexed under any of these patterns."""
+    path = path.replace("\\", "/")
+    patients = list(filter(_PATIENT_FOLDER.fullmatch, path.split("/")[:-1]))
+    for regex, names in map(_compile, patterns):
+        if found := regex.search(path):
+            named = columns_for(PATIENT, list(names.values()))
+            patients += [found[group] for group, name in names.items() if name in named]
+    return list(filter(None, patients))
 
 
 def _compile(pattern: str) -> tuple[re.Pattern[str], dict[str, str]]:

@@ -58,6 +58,12 @@ class Match:
         return True
 
 
+class NoRowMatches(CasekinError):
+    def __init__(self, table: Table, message: str) -> None:
+        super().__init__(message)
+        self.table = table
+
+
 Way = tuple[str, Callable[[list[str], Table], Hits]]
 
 
@@ -77,10 +83,11 @@ class Matcher:
                 return self._settle(table, [self._with_folder(table, m) for m in matches])
         column = next(iter(tried), table.columns[0])
         example = next(filter(None, table.cells(column)), "")
-        raise CasekinError(
+        raise NoRowMatches(
+            table,
             f"No row of {table.name} matches an image: its column {column!r} holds {example!r}, "
             f"and the images are like {self._files[0].path}. Choose the column that names them "
-            "with --path-column, or take patient IDs from their paths with --path-pattern."
+            "with --path-column, or take patient IDs from their paths with --path-pattern.",
         )
 
     def companions(self, table: Table, match: Match) -> set[int]:

@@ -12,7 +12,14 @@ _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 
 # Each role's patterns are matched against a name's words, the surest first.
 _NUMBER = r"( ?(id|no|nr|num|number|code))?"
-PATIENT = (re.compile(rf"patient{_NUMBER}"), re.compile(rf"(subject|participant){_NUMBER}|pid|mrn"))
+PATIENT = (
+    re.compile(rf"patient{_NUMBER}"),
+    re.compile(rf"(subject|participant|pat){_NUMBER}|pid|mrn"),
+)
+PERSONAL = re.compile(
+    r"(patient( s)?|pat|first|last|given|family|middle|full) ?names?|surname|forename"
+    r"|(patient( s)? )?(birth ?(date|day)|date of birth|dob|born)"
+)
 LABEL = (
     re.compile(r"labels?"),
     re.compile(r"(?!no finding)(.* )?(labels?|diagnos[ie]s|pathology|findings?|dx)|class( name)?"),

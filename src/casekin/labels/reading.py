@@ -48,7 +48,9 @@ def _read_text(path: Path) -> tuple[Row, list[Row]]:
     import charset_normalizer
     import clevercsv
 
-    decoded = charset_normalizer.from_bytes(path.read_bytes(), cp_isolation=_ENCODINGS).best()
+    fits = charset_normalizer.from_bytes(path.read_bytes(), cp_isolation=_ENCODINGS, threshold=1)
+    # Text in a code page is all but never valid UTF-8, whichever reads more like a language.
+    decoded = next((fit for fit in fits if "utf_8" in fit.could_be_from_charset), fits.best())
     if decoded is None or "\0" in (text := str(decoded)):
         raise CasekinError(f"{path} is not readable as text. Save it as CSV (UTF-8) or xlsx.")
     top = "\n".join(text[:20_000].splitlines()[:_TOP_ROWS])

@@ -1,8 +1,9 @@
 """What goes into labelling, and what comes out."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 
 Columns = dict[str, str]
 
@@ -16,6 +17,15 @@ class Table:
     """Where its relative paths start from."""
     columns: tuple[str, ...]
     rows: tuple[tuple[str, ...], ...]
+    left_out: tuple[str, ...] = ()
+    """The columns that `without` took out."""
+
+    def without(self, names: Sequence[str]) -> "Table":
+        if not names:
+            return self
+        kept = [name not in names for name in self.columns]
+        rows = tuple(tuple(compress(row, kept)) for row in self.rows)
+        return Table(self.name, self.folder, tuple(compress(self.columns, kept)), rows, (*names,))
 
     def cells(self, column: str) -> list[str]:
         position = self.columns.index(column)

@@ -35,6 +35,9 @@ def answer_from(retriever: Retriever, judge: Judge, verdict: Verdict) -> Answer:
 
     probabilities = verdict.opinion.probabilities[0]
     suggested = _suggested(names, verdict)
+    # The track record is of clear winners, and says nothing of a label that a rule picked.
+    counts = list((votes or {}).values())
+    tied = not several and len(counts) > 1 and counts[0] == counts[1]
     withheld = None
     if not suggested:
         withheld = (
@@ -50,9 +53,23 @@ def answer_from(retriever: Retriever, judge: Judge, verdict: Verdict) -> Answer:
         track_record={
             names[label]: judge.track_record(verdict.stratum, label, probabilities[label])
             for label in suggested
+            if not tied
         },
+        caveats=_caveats(retriever, verdict),
         votes=votes,
     )
+
+
+def _caveats(retriever: Retriever, verdict: Verdict) -> list[str]:
+    catalogue, caveats = retriever.space.catalogue, []
+    if 2 * np.count_nonzero(catalogue.identified) < catalogue.images:
+        caveats.append("Patient IDs are missing, so these figures may be optimistic.")
+    if verdict.has_twin:
+        caveats.append(
+            "An indexed image is nearly the same picture. If it is a copy, its label gave the "
+            "answer away."
+        )
+    return caveats
 
 
 def competing_labels(names: list[str], verdict: Verdict) -> Integers:

@@ -12,9 +12,9 @@ from casekin.errors import CasekinError
 from casekin.images import Frame, Image, ImageSource, NotAnImage, UnreadableImage, read_image
 from casekin.ranking.listing import FRAMES_PER_CASE, evenly
 from casekin.results import Match
-from casekin.sources import Skipped, absolute, source_at
-from casekin.store.catalogue import content_key, header_keys, key_of, listed_key, patient_key
+from casekin.sources import Skipped, absolute, is_mask, source_at
 from casekin.store.folder import DATABASE
+from casekin.store.keys import content_key, header_keys, key_of, listed_keys, patient_key
 from casekin.store.records import IMAGE, Record
 
 QuerySource: TypeAlias = "ImageSource | Image | Match | Record | Sequence[ImageSource] | Query"
@@ -78,7 +78,7 @@ def cases_in(places: Iterable[str | os.PathLike[str]], skipped: list[Skipped]) -
             header = opened.image.header
             if header.series and (named or header.role == IMAGE):
                 series.setdefault((header.series, header.fields.get("patient")), []).append(opened)
-            elif named or header.role == IMAGE:
+            elif named or (header.role == IMAGE and not is_mask(opened.image, entry.path, place)):
                 yield _case([opened])
     yield from map(_case, series.values())
 
@@ -98,9 +98,9 @@ def _opened(source: "ImageSource | Image") -> _Opened:
     if patient := image.header.fields.get("patient"):
         keys.append(patient_key(patient))
     if uid := image.header.fields.get("instance_uid"):
-        keys.append(listed_key(uid))
+        keys += listed_keys(uid)
     if path:
-        keys += [key_of("path", path), listed_key(path)]
+        keys += [key_of("path", path), *listed_keys(path)]
     # Query and index may each hold only some frames of a clip, so its bytes must give it away.
     if image.frames > 1 and isinstance(source, bytes):
         keys.append(content_key(xxhash.xxh3_128_digest(source)))

@@ -1,7 +1,7 @@
 """Judging one case and ranking the collection for it. `search` and `evaluate` both run this."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -48,6 +48,8 @@ class Verdict:
     """The labels on which the opinion can be trusted. None of them, if it is withheld."""
     withheld: str | None
     votes: Integers | None = None
+    has_twin: bool = False
+    """Whether another patient's image is so close that it may be a copy."""
 
 
 @dataclass(frozen=True)
@@ -101,11 +103,11 @@ class Retriever:
         if self.space.method.example_limit:
             opinion = judge.opinion(self._scores(case.subject.descriptors, judge))
         else:
-            among = (others if voters is None else voters) & self._labelled
-            opinion, votes = self._vote(case.finder, case.vectors, judge, among, k)
-            withheld = withheld or self._doubt_about_vote(case, judge, among, opinion, votes)
+            opinion, votes, doubt = self._poll(case, judge, others, voters, k)
+            withheld = withheld or doubt
         skilled = judge.skilled[stratum] & (not withheld)
-        return Verdict(opinion, stratum, skilled, withheld, votes)
+        twin = bool(closest and self.space.is_near_copy(closest))
+        return Verdict(opinion, stratum, skilled, withheld, votes, twin)
 
     def steering(self, case: "Prepared", judge: Judge, skilled: Mask) -> Handicap | None:
         """How far to push back candidates of each label, going by the `skilled` labels alone."""
@@ -172,16 +174,23 @@ class Retriever:
         cast = ballots(self._members[self.labelling.classes[found.ids]], positive)[None]
         return judge.opinion(vote_scores(cast, judge.prior), cast), cast[0].astype(int)
 
-    def _doubt_about_vote(
-        self, case: "Prepared", judge: Judge, among: Mask, opinion: Opinion, votes: Integers
-    ) -> str | None:
+    def _poll(
+        self, case: "Prepared", judge: Judge, others: Mask, voters: Mask | None, k: int
+    ) -> tuple[Opinion, Integers, str | None]:
+        """Only the usual vote was calibrated and checked, so the one asked for must bear it out."""
+        others = others & self._labelled
+        checked, votes = self._vote(self.space.scan, case.vectors, judge, others, VOTERS)
+        if not (self.string_of or self.lookup.distance) and voters is None and k == VOTERS:
+            return checked, votes, None
+        among = others if voters is None else others & voters
+        asked, votes = self._vote(case.finder, case.vectors, judge, among, k)
         if not votes.any():
-            return "no labelled case is left to vote"
-        if case.finder is not self.space.scan and (self.string_of or self.lookup.distance):
-            checked, _ = self._vote(self.space.scan, case.vectors, judge, among, VOTERS)
-            if self.lookup.distance != "minmax" and (checked.chosen != opinion.chosen).any():
-                return "this distance's vote differs from the min/max vote, which alone was checked"
-        return None
+            return checked, votes, "no labelled case is left to vote"
+        if self.labelling.several:
+            return checked, votes, None
+        if not (checked.chosen[0] & (votes == votes.max())).any():
+            return checked, votes, f"this vote differs from the checked one, of {VOTERS} by min/max"
+        return replace(checked, chosen=asked.chosen), votes, None
 
     def _doubt(self, judge: Judge, stratum: int) -> str | None:
         labels = self.labelling.names

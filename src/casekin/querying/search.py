@@ -13,6 +13,7 @@ from casekin.errors import CasekinError
 from casekin.images import Frame
 from casekin.judging.judge import Judge
 from casekin.judging.panel import NEW_PATIENT
+from casekin.labels import patients_in_path
 from casekin.methods import NCD
 from casekin.methods.deep import Deep
 from casekin.methods.protocol import Lookup
@@ -33,7 +34,8 @@ from casekin.regions.atlas import Preference
 from casekin.regions.places import Place
 from casekin.results import Answer, Area, Match, Result, words
 from casekin.sources import source_at
-from casekin.store.catalogue import Condition, patient_key, stratum_of
+from casekin.store.catalogue import Condition, stratum_of
+from casekin.store.keys import patient_key
 from casekin.store.reader import Reader
 
 _SHARED = "the query belongs to several indexed patients, and every model has seen one"
@@ -83,7 +85,16 @@ class _Search:
             progress,
         )
         self.notes: list[str] = []
-        self.frames = query.frames(options.frame) if query.stored is None else self._stored_frame()
+        if missing := self.catalogue.images - np.count_nonzero(self.space.covered):
+            self.notes.append(
+                f"{self.method} has not described {missing:,} of the {self.catalogue.images:,} "
+                "images, so they are not searched. Run `casekin index` when they can be read."
+            )
+        frames = query.frames(options.frame) if query.stored is None else self._stored_frame()
+        stock = self.catalogue.stock
+        self.frames = {
+            n: frame for n, frame in frames.items() if frame.digest not in stock
+        } or frames
         self.groups = self._own_groups()
         folds = {int(self.catalogue.fold[self.catalogue.members(g)[0]]) for g in self.groups}
         self.fold, self.is_shared = min(folds, default=NEW_PATIENT), len(folds) > 1
@@ -202,6 +213,8 @@ class _Search:
     def _stored_frame(self) -> dict[int, Frame]:
         assert self.query.stored is not None
         (record,) = self.reader.records([self.query.stored])
+        if record.path != self.query.name:
+            raise CasekinError(f"{self.query.name} is an image of another index. Give its path.")
         with suppress(CasekinError):  # its descriptor will do, unless pixels are asked for
             return {record.frame: source_at(record.source).read(record.path).frame(record.frame)}
         return {}
@@ -217,7 +230,8 @@ class _Search:
         """The indexed patients that the query is, or has a copy among."""
         catalogue, query = self.catalogue, self.query
         digests = [frame.digest for frame in self.frames.values() if not frame.blank]
-        groups = catalogue.groups_known_by([*query.keys, *digests])
+        by_path = map(patient_key, patients_in_path(query.name, catalogue.path_patterns))
+        groups = catalogue.groups_known_by([*query.keys, *digests, *by_path])
         if query.stored is not None:
             groups.add(int(catalogue.group[query.stored]))
         if self.options.patient is not None:

@@ -10,7 +10,7 @@ import numpy as np
 from casekin.arrays import Integers
 from casekin.box import Box
 from casekin.errors import CasekinError
-from casekin.images import Frame
+from casekin.images import Frame, UnreadableImage
 from casekin.methods import check_identity
 from casekin.methods.deep import patches
 from casekin.methods.fmir import Fmir
@@ -88,7 +88,10 @@ class Subjects:
         """A marked case, and its ids if it is indexed."""
         ids = self.reader.images_of(absolute(mark)) if isinstance(mark, str | os.PathLike) else []
         if not ids:
-            query = as_query(mark)
+            try:
+                query = as_query(mark)
+            except UnreadableImage as error:  # which would be taken for the query's fault
+                raise CasekinError(f"A marked image cannot be used. {error}") from error
             if query.stored is None:
                 return self.of_frames(list(query.frames(None).values())), []
             ids = [record.id for record in self.reader.records([query.stored])]

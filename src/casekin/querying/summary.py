@@ -1,6 +1,5 @@
 """What an index holds."""
 
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from casekin.querying.snapshot import Snapshot
-from casekin.store.catalogue import SEPARATOR
 from casekin.store.folder import FORMAT_VERSION
 from casekin.store.reader import Reader
 
@@ -47,7 +45,7 @@ def summarise(reader: Reader, snapshot: Snapshot) -> Info:
         str(reader.folder.path),
         FORMAT_VERSION,
         snapshot.manifest.generation,
-        (reader.state("settings") or {}).get("sources", []),
+        reader.sources(),
         reader.folder.size(),
     )
     catalogue = snapshot.catalogue
@@ -61,11 +59,7 @@ def summarise(reader: Reader, snapshot: Snapshot) -> Info:
             snapshot.manifest.methods[name].options,
             bool(trained.panel.judges[-1].skilled.any()),
         )
-    column, ids = snapshot.labelling().column, np.flatnonzero(catalogue.present)
-    firsts = ids[np.unique(catalogue.case[ids], return_index=True)[1]]
-    labels: Counter[str] = Counter()
-    for code, count in zip(*np.unique(column.codes[firsts], return_counts=True), strict=True):
-        labels.update(dict.fromkeys(filter(None, column.cells[code].split(SEPARATOR)), int(count)))
+    ids = np.flatnonzero(catalogue.present)
     return Info(
         *basics,
         files=catalogue.files,
@@ -74,7 +68,7 @@ def summarise(reader: Reader, snapshot: Snapshot) -> Info:
         patients=catalogue.patients,
         methods=methods,
         label_column=catalogue.label_column,
-        labels=dict(labels.most_common()),
+        labels=snapshot.labelling().column.count_cases(ids, catalogue.case),
         columns=catalogue.columns,
         notes=catalogue.notes,
     )

@@ -16,6 +16,8 @@ from casekin.store.descriptors import Descriptors
 
 _ROWS_AT_A_TIME = 2048
 _REFERENCE_IMAGES = 300
+_NEAR_COPY = 0.5
+"""The share of the usual gap below which two images may be one picture, saved twice."""
 
 
 @dataclass(frozen=True)
@@ -121,6 +123,10 @@ class Space:
             return False
         lower, upper, top = gaps[(np.array([0.25, 0.75, 0.99]) * (len(gaps) - 1)).astype(int)]
         return bool(closest.gap > max(upper + 1.5 * (upper - lower), top))
+
+    def is_near_copy(self, closest: "Closest") -> bool:
+        gaps = self.reference["gaps"]
+        return bool(len(gaps) and closest.gap < _NEAR_COPY * gaps[len(gaps) // 2])
 
     def by_content(self, among: Mask) -> Integers:
         """These images in an order that depends on their pixels alone."""

@@ -50,6 +50,8 @@ class Answer:
     """How common each label is: what its probability would be without looking at the image."""
     track_record: Mapping[str, TrackRecord] = field(default_factory=dict)
     """For each suggested label."""
+    caveats: list[str] = field(default_factory=list)
+    """Why the probabilities and the track record may be too good."""
     votes: Mapping[str, int] | None = None
     """Among the k nearest labelled patients, for a method that votes."""
     rivals: list[Match] = field(default_factory=list)

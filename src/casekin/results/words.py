@@ -59,7 +59,7 @@ def records(answer: Answer) -> list[str]:
             if record.total
             else f'Track record: none; cross-validation never suggested "{label}".'
         )
-    return lines
+    return [*lines, *answer.caveats]
 
 
 def votes(answer: Answer) -> list[str]:

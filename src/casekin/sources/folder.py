@@ -1,17 +1,22 @@
 """A folder, or a single file, on a disk."""
 
 import os
+import re
 import stat
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import xxhash
 
 from casekin.images import Image, read_image
+from casekin.labels.names import words
 from casekin.sources.protocol import Entry, Listing, Skipped, Survey
 
 _CHUNK = 1 << 20
+_MASK = re.compile(
+    r"\b((mask|seg|segmentation|roi|label|annotation|outline)s?|gt|(ground)?truth)\b"
+)
 
 
 @dataclass(frozen=True)
@@ -29,7 +34,8 @@ class Folder:
             try:
                 status = os.stat(path)  # noqa: PTH116 - pathlib would double the time
                 if stat.S_ISREG(status.st_mode):
-                    listing.entries.append(Entry(path, status.st_size, status.st_mtime_ns))
+                    stamp = status.st_size, status.st_mtime_ns
+                    listing.entries.append(Entry(path, *stamp, inode=status.st_ino % 2**63))
                 elif stat.S_ISDIR(status.st_mode) and not leave_out(path):
                     real = os.path.realpath(path)
                     if real not in visited:
@@ -43,6 +49,8 @@ class Folder:
 
     def survey(self, path: str) -> Survey:
         image = read_image(path)
+        if is_mask(image, path, self.root):
+            return Survey(replace(image.header, role="mask"), image.frames)
         return Survey(image.header, image.frames)
 
     def read(self, path: str) -> Image:
@@ -60,6 +68,12 @@ class Folder:
 
     def lacks(self, path: str) -> bool:
         return not os.path.exists(path)  # noqa: PTH110 - Path.exists raises without permission
+
+
+def is_mask(image: Image, path: str, root: str) -> bool:
+    """A two-tone picture may be a drawing or a test pattern, so its name must say so too."""
+    name = words(path[root.rfind(os.sep) :])
+    return bool(_MASK.search(name)) and all(f.looks_like_mask or f.blank for f in image.read())
 
 
 def _children(folder: str) -> list[os.DirEntry[str]]:

@@ -8,11 +8,16 @@ from typing import Protocol
 from casekin.sources.pacs.address import Address, is_url
 
 
-def absolute(place: str | os.PathLike[str]) -> str:
-    """One spelling for each source or file. A linked file keeps its own name."""
+def absolute(place: str | os.PathLike[str], roots: Iterable[str] = ()) -> str:
+    """One spelling for each source or file. A linked file keeps its own name.
+
+    So does a linked folder within one of the `roots`, as their listings spell it so.
+    """
     if is_url(place):
         return str(Address.parse(str(place)))
     path = Path(place).expanduser()
+    if ".." not in path.parts and Places(roots).holding(str(path.absolute())):
+        return str(path.absolute())
     return str(path.resolve() if path.is_dir() else path.parent.resolve() / path.name)
 
 
@@ -35,16 +40,10 @@ class Places:
 
     def holding(self, path: str) -> str | None:
         """The outermost of the places that is `path` or has it somewhere below."""
-        found = path if path in self._places else None
-        if "?" in path and is_url(path):  # a narrowing lies within what it narrows
-            return self.holding(path.partition("?")[0]) or found
-        end = len(path)
-        while (end := max(path.rfind("/", 0, end), path.rfind(os.sep, 0, end))) >= 0:
-            # A drive's root keeps its slash.
-            for above in (path[:end], path[: end + 1]):
-                if above in self._places:
-                    found = above
-        return found
+        return next(reversed(self._above(path)), None)
+
+    def innermost(self, path: str) -> str | None:
+        return next(iter(self._above(path)), None)
 
     def holding_file(self, file: _File) -> str | None:
         """A narrowing of a PACS has no path below it: it holds the files that it brought."""
@@ -52,3 +51,16 @@ class Places:
 
     def outermost(self) -> list[str]:
         return [place for place in self._places if self.holding(place) == place]
+
+    def _above(self, path: str) -> list[str]:
+        """The places that hold `path`, from the inside out."""
+        found = [path] if path in self._places else []
+        if "?" in path and is_url(path):  # a narrowing lies within what it narrows
+            return found + self._above(path.partition("?")[0])
+        end = len(path)
+        while (end := max(path.rfind("/", 0, end), path.rfind(os.sep, 0, end))) >= 0:
+            # A drive's root keeps its slash.
+            for above in (path[: end + 1], path[:end]):
+                if above in self._places:
+                    found.append(above)
+        return found

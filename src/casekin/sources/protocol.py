@@ -17,13 +17,15 @@ class Survey:
 
 @dataclass(frozen=True, slots=True)
 class Entry:
-    """A file, which counts as unchanged while its size and time stay the same."""
+    """A file, which counts as unchanged while its size, time and inode stay the same."""
 
     path: str
     size: int
     modified: int
     survey: Survey | None = None
     """Where the listing already tells."""
+    inode: int = 0
+    """Tells apart files of one size and time, as from a CD, when they are renamed."""
 
 
 @dataclass(frozen=True)

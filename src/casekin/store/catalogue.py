@@ -1,14 +1,11 @@
 """What a generation knows about each image, as arrays indexed by image id."""
 
-import os
-import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import xxhash
 
 from casekin.arrays import Array, Arrays, Integers, Mask
 from casekin.errors import CasekinError
@@ -23,31 +20,6 @@ UNCERTAIN = "uncertain"
 
 Where = Mapping[str, object] | Iterable[str]
 """Filters, as {"view": "MLO"}, {"view": ["CC", "MLO"]} or ["view=MLO", "label!=normal"]."""
-
-
-def key_of(kind: str, text: str) -> int:
-    """The number under which a patient, study, series or path is looked up."""
-    return xxhash.xxh3_64_intdigest(os.fsencode(f"{kind} {text}"))
-
-
-def patient_key(patient: str) -> int:
-    return key_of("patient", value_key(patient))
-
-
-def listed_key(path: str) -> int:
-    """The number for a file that a table lists, from its name alone, as the folder may differ."""
-    name = path.replace("\\", "/").rpartition("/")[2].casefold()
-    return key_of("listed", re.sub(r"\.[a-z]\w*(\.gz)?$", "", name))
-
-
-def content_key(content: bytes) -> int:
-    return key_of("content", content.hex())
-
-
-def header_keys(fields: Mapping[str, str]) -> list[int]:
-    """The numbers for what a DICOM header says about whose image it is."""
-    keys = [key_of("study_uid", fields["study_uid"])] if "study_uid" in fields else []
-    return [*keys, key_of("header", fields["patient"])] if "patient" in fields else keys
 
 
 def stratum_of(columns: Mapping[str, str]) -> list[str]:
@@ -109,6 +81,8 @@ class Catalogue:
         self.blank: Mask = arrays["blank"]
         self.identified: Mask = arrays["identified"]
         """Whether the image has a usable patient ID."""
+        self.stock: Array = arrays["stock"]
+        """The digests of frames, such as title cards, that many different cases have."""
         self.width: Integers = arrays["width"]
         self.height: Integers = arrays["height"]
         facts = unpack_json(arrays["facts"])
@@ -123,6 +97,7 @@ class Catalogue:
         self.several_findings: bool = facts["several_findings"]
         self.positive: str | None = facts["positive"]
         self.notes: list[str] = facts["notes"]
+        self.path_patterns: list[str] = facts["path_patterns"]
         self._columns: dict[str, Column] = {}
         self._last_filter: tuple[Sequence[Condition], Mask] = ([], self.present)
 

@@ -19,7 +19,8 @@ CREATE TABLE state (name TEXT PRIMARY KEY, json TEXT NOT NULL);
 CREATE TABLE files (
     id INTEGER PRIMARY KEY AUTOINCREMENT, path BLOB NOT NULL, root BLOB NOT NULL,
     size INTEGER, modified INTEGER, role TEXT, fields TEXT, series TEXT, position REAL,
-    frames INTEGER, content BLOB, images INTEGER, editions TEXT, columns TEXT, staged TEXT);
+    frames INTEGER, content BLOB, images INTEGER, editions TEXT, columns TEXT, staged TEXT,
+    inode INTEGER);
 CREATE INDEX files_by_path ON files (path);
 CREATE TABLE images (
     id INTEGER PRIMARY KEY AUTOINCREMENT, file INTEGER NOT NULL, frame INTEGER,

@@ -20,7 +20,8 @@ from casekin.store.folder import IndexFolder
 from casekin.store.records import Edition, FileRecord, Manifest, MethodState, Record
 
 FILE_COLUMNS = (
-    "path, root, size, modified, role, fields, series, position, frames, content, images, editions"
+    "path, root, size, modified, role, fields, series, position, frames, content, images, "
+    "editions, inode"
 )
 _NO_FIELDS: dict[str, str] = {}
 _IMAGE_ROW = np.dtype(
@@ -37,6 +38,9 @@ class Reader:
     def state(self, name: str) -> Any:
         row = self._database.execute("SELECT json FROM state WHERE name = ?", (name,)).fetchone()
         return row and json.loads(row[0])
+
+    def sources(self) -> list[str]:
+        return (self.state("settings") or {}).get("sources", [])
 
     def manifest(self) -> Manifest:
         stored = self.state("manifest") or {}

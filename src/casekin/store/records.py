@@ -30,6 +30,7 @@ class FileRecord:
     images: int = 0
     editions: tuple[int, ...] = ()
     """The editions that hold its images' descriptors."""
+    inode: int = 0
     id: int = 0
     """0 until it is stored."""
 

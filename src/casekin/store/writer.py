@@ -6,7 +6,7 @@ import secrets
 import shutil
 import sqlite3
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict
 from typing import Any
@@ -41,7 +41,7 @@ class Writer(Reader):
         row = (
             os.fsencode(file.path), os.fsencode(file.root), file.size, file.modified, file.role,
             json.dumps(dict(file.fields)), file.series, file.position, file.frames, file.content,
-            file.images, json.dumps(file.editions),
+            file.images, json.dumps(file.editions), file.inode,
         )  # fmt: skip
         slots = ", ".join("?" * len(row))
         if file.id:
@@ -108,9 +108,17 @@ class Writer(Reader):
         )
 
     def publish(
-        self, manifest: Manifest, *, emptied: Sequence[int], dropped: Sequence[int]
+        self,
+        manifest: Manifest,
+        methods: Collection[str],
+        *,
+        emptied: Sequence[int],
+        dropped: Sequence[int],
     ) -> None:
-        """Make a new generation current. `emptied` files lose their images, `dropped` ones go."""
+        """Make a new generation current. `emptied` files lose their images, `dropped` ones go.
+
+        So do the editions of all but these `methods`.
+        """
         with self.transaction():
             for file in emptied:
                 self._delete_images(file)
@@ -121,7 +129,7 @@ class Writer(Reader):
             )
             for edition in self.editions().values():
                 state = manifest.methods.get(edition.method)
-                if state and edition.id < state.edition:
+                if edition.method not in methods or (state and edition.id < state.edition):
                     self._database.execute("DELETE FROM editions WHERE id = ?", (edition.id,))
                     self._database.execute("DELETE FROM details WHERE edition = ?", (edition.id,))
             self.set_state("manifest", asdict(manifest))

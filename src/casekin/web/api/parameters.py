@@ -12,7 +12,7 @@ from casekin.methods import NCD
 from casekin.querying.options import Marks
 from casekin.querying.query import Query, as_query
 from casekin.results import Result
-from casekin.store.catalogue import key_of
+from casekin.store.keys import key_of
 from casekin.web.lanes import Lane
 from casekin.web.service import Service
 
