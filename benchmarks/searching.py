@@ -1,11 +1,10 @@
 """A search through the command line, Python and HTTP, from a thousand images to a million."""
 
-import subprocess
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import partial
+from urllib.parse import urlsplit
 
 import faiss
-import httpx
 import numpy as np
 
 from benchmarks import inputs, scripts
@@ -13,6 +12,8 @@ from benchmarks.commands import CASEKIN, SCRIPT, best, median_seconds
 from benchmarks.large import drawn_index, real_index
 from benchmarks.measure import SCRATCH, Row
 from benchmarks.torch_peer import load_model
+from benchmarks.web import Client
+from tests.web.serving import served
 
 SIZES = (1000, 100_000, 1_000_000)
 
@@ -34,20 +35,9 @@ def milliseconds(call, arguments=None):
 
 
 @contextmanager
-def served(index):
-    command = [*CASEKIN, "serve", "--index", index.path, "--port", "0", "--no-browser"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as server:
-        address, _, token = server.stdout.readline().decode().strip().partition("/?token=")
-        headers = {"Authorization": f"Bearer {token}"}
-        try:
-            with httpx.Client(
-                base_url=address, headers=headers, timeout=60, trust_env=False
-            ) as web:
-                yield lambda path, **options: web.post(
-                    "/api/search", content=path.read_bytes(), params=options
-                ).raise_for_status()
-        finally:
-            server.terminate()
+def posting(index):
+    with served(index.path) as running, closing(Client(urlsplit(running.link))) as client:
+        yield lambda path, **options: client.search(path.read_bytes(), **options)
 
 
 def rows():
@@ -82,7 +72,7 @@ def rows():
 def variants(index, size, plain):
     marked = index.search(queries()[0]).results
     choices = {"a filter": {"where": "modality=busi"}, "--visual": {"visual": True}}
-    with served(index) as post:
+    with posting(index) as post:
         for name, options in {"no options": {}, **choices}.items():
             direct = milliseconds(partial(index.search, **options))
             over_http = milliseconds(partial(post, **options))
@@ -96,7 +86,7 @@ def variants(index, size, plain):
 def other_kinds(index, model):
     search = (*CASEKIN, "search", queries()[0], "--index", index.path)
     plain, cold = milliseconds(index.search), best(*search).seconds
-    with served(index) as post:
+    with posting(index) as post:
         for method in ("fmir", "frar", "ncd"):
             some = queries()[:4] if method == "ncd" else None
             direct = milliseconds(partial(index.search, method=method), some)

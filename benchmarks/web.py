@@ -2,33 +2,21 @@
 
 import http.client
 import json
-import subprocess
-import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import closing
 from functools import partial
-from urllib.parse import urlsplit
+from urllib.parse import urlencode, urlsplit
 
 import psutil
 
 import casekin
 from benchmarks.measure import DATA, SCRATCH, Row, side_by_side
+from tests.web.serving import served
 
 METHODS = ("deep", "fmir", "frar")
 QUERIES, CLIENTS, SECONDS = 20, 20, 60
 AT_MOST_SLOWER, AT_MOST_GROWTH = 1.3, 1.05
-
-
-@contextmanager
-def served(index):
-    command = [sys.executable, "-m", "casekin", "serve", "--port", "0", "--no-browser"]
-    command += ["--index", index.path]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
-        try:
-            yield urlsplit(server.stdout.readline().strip()), psutil.Process(server.pid)
-        finally:
-            server.terminate()
 
 
 class Client:
@@ -38,8 +26,9 @@ class Client:
         self.connection = http.client.HTTPConnection(link.netloc)
         self.headers = {"Authorization": f"Bearer {link.query.removeprefix('token=')}"}
 
-    def search(self, content, method):
-        self.connection.request("POST", f"/api/search?method={method}", content, self.headers)
+    def search(self, content, method="deep", **options):
+        address = f"/api/search?{urlencode({'method': method, **options})}"
+        self.connection.request("POST", address, content, self.headers)
         answer = self.connection.getresponse()
         found = json.load(answer)
         assert answer.status == 200, found
@@ -99,7 +88,8 @@ def rows():
     index.add(folder / "images", labels=folder / "labels.csv", methods=METHODS)
     paths = sorted((folder / "images").iterdir())
     queries = [path.read_bytes() for path in paths[:: len(paths) // QUERIES][:QUERIES]]
-    with served(index) as (link, server):
+    with served(index.path) as running:
+        link, server = urlsplit(running.link), psutil.Process(running.process.pid)
         with closing(Client(link)) as client:
             for method in METHODS:
                 yield overhead(index, client, queries, method)

@@ -297,7 +297,8 @@ class _Search:
             for record, distance, similarity in zip(
                 self.reader.records(ranking.ids),
                 ranking.distances.tolist(),
-                space.similarity(visual),
+                # Crops lie far from all whole images, by which similarity is scaled.
+                [None] * len(ranking) if options.region else space.similarity(visual),
                 strict=True,
             )
         ]

@@ -1,1 +1,1 @@
-"""The index on disk. docs/index-format.md describes the folder."""
+"""The index on disk. docs/reference/index-format.md describes the folder."""
