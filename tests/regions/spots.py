@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from scipy.ndimage import gaussian_filter
 
-from tests.drawing import save, texture, write_table
+from tests.drawing import save, write_table
 
 WIDTH, HEIGHT, RADIUS = 160, 128, 10
 SHADES = {"bright": 250, "dark": 30, "normal": None}
@@ -13,8 +14,10 @@ SHADES = {"bright": 250, "dark": 30, "normal": None}
 
 def spotted(label, seed):
     """The pixels, and the spot's x and y."""
-    pixels = texture("normal", seed, WIDTH)[:HEIGHT] // 2 + 64
-    x, y = np.random.default_rng(seed).integers(20, (WIDTH - 20, HEIGHT - 20)).tolist()
+    random = np.random.default_rng(seed)
+    noise = gaussian_filter(random.normal(size=(HEIGHT, WIDTH)), random.uniform(1, 3, 2))
+    pixels = np.uint8(128 + random.uniform(8, 20) * noise / noise.std())
+    x, y = random.integers(20, (WIDTH - 20, HEIGHT - 20)).tolist()
     if SHADES[label]:
         pixels[disc(x, y)] = SHADES[label]
     return pixels, (x, y)

@@ -29,10 +29,6 @@ def test_the_first_area_is_the_spot_and_comes_with_lesions_like_it(outlined, spo
     assert np.hypot(*(hottest - centre)) < 10
 
 
-def test_areas_of_a_normal_image_score_low(outlined):
-    assert outlined.search(spotted("normal", 200)[0], areas=True).areas[0].score < 0.5
-
-
 def test_a_patients_own_lesions_are_not_shown_as_similar(outlined, spots):
     areas = outlined.search(spots.path(0), areas=True).areas
     shown = {match.path for area in areas for match in area.similar}
@@ -103,6 +99,7 @@ def test_evaluate_reports_areas_beside_blind_places(outlined, tmp_path):
     areas = evaluation.to_json()["areas"]
     assert (areas["outlined"], areas["clear"]) == (32, 16)
     assert areas["scores"]["first_area"]["value"] > 0.9
+    assert areas["scores"]["auc"]["value"] > 0.9
     assert areas["random"]["first_area"] == pytest.approx(np.pi * 100 / WIDTH / HEIGHT, rel=0.1)
     assert areas["fixed"]["first_area"] < 0.3
     assert "Where to look" in evaluation.report()

@@ -31,7 +31,9 @@ def test_outlines_steer_the_list_only_for_a_region_that_looks_like_a_lesion(outl
 
     assert search(outlined).ranking == "learned"
     assert on_spots(search(outlined)) == 10
-    assert search(outlined, "normal").ranking == "visual"
+    pixels, (x, y) = spotted("bright", 100)
+    elsewhere = box_around((40 if x > 80 else 120, y))
+    assert on_spots(outlined.search(pixels, region=elsewhere)) <= 1
 
 
 def test_the_own_patient_is_left_out_and_another_fills_one_place(outlined, spots):

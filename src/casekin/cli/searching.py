@@ -120,13 +120,13 @@ def say_result(result: "Result") -> None:
     from casekin.results import words
 
     say(f"Cases like {short(result.query)} ({words.ordering(result)})")
-    rivals = result.answer.rivals
+    rivals, key = result.answer.rivals, words.similarity_key(result)
     if matches := [*result.results, *rivals]:
         folder = _shared_folder(matches)
         places = [*map(str, range(1, len(result.results) + 1)), *["vs"] * len(rivals)]
         columns = {
             "#": places,
-            "similarity": [words.percent(match.similarity) for match in matches],
+            "similarity": [words.percent(match.similarity) for match in matches if key],
             "label": [match.label or "" for match in matches],
             "patient": [match.patient or "" for match in matches],
             "frame": [str(m.frame) for m in matches if any(m.frame for m in matches)],
@@ -137,9 +137,10 @@ def say_result(result: "Result") -> None:
         }
         shown = [[name, *cells] for name, cells in columns.items() if any(cells)]
         say()
-        say_table(zip(*shown, strict=True), right=(0, 1))
+        say_table(zip(*shown, strict=True), right=(0, 1) if key else (0,))
         say()
-        say(words.SIMILARITY)
+        if key:
+            say(key)
         if rivals:
             say("vs: the nearest case of each competing label.")
     say()

@@ -30,7 +30,7 @@ from casekin.sources import source_at
 from casekin.store.records import Edition, Record
 
 _WHITENING_IMAGES = 128
-_SETTLED_FROM = 4000
+_SETTLED_FROM = 2000
 """A larger collection keeps its whitening, and so its landmarks, until its size doubles."""
 _LARGE_SPAN, _SMALL_SPAN = 1 << 15, 1 << 11
 _MOST_LOOKS_KEPT = 2000

@@ -18,7 +18,7 @@ from casekin.store.catalogue import FOLDS, Catalogue
 
 MIN_PATIENTS = 8
 """With outlines of fewer patients, no skill can be shown."""
-REACH = 2
+REACH = 1.5
 """As a multiple of the gap within which nineteen outlined images in twenty find another."""
 
 _LEAST_CHANCE = 0.05

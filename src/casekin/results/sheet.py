@@ -54,7 +54,7 @@ class _Sheet:
         return column([spread(name, ordering, _WIDTH), blank(_WIDTH, 1, LINE)], 12)
 
     def _footer(self) -> Image:
-        key = text(words.SIMILARITY if self.result.results else "", _RIGHT, _SMALL, MUTED)
+        key = text(words.similarity_key(self.result), _RIGHT, _SMALL, MUTED)
         notice = text(words.NOT_A_DEVICE, _QUERY, _SMALL)
         return column([blank(_WIDTH, 1, LINE), spread(notice, key, _WIDTH)], 12)
 

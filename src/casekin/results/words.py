@@ -102,6 +102,11 @@ def similarity_of(match: Match) -> str:
     return "" if match.similarity is None else f"{percent(match.similarity)} similar"
 
 
+def similarity_key(result: Result) -> str:
+    """Empty where no match has a similarity, as regions have none."""
+    return SIMILARITY if any(match.similarity is not None for match in result.results) else ""
+
+
 def identity(match: Match) -> list[str]:
     """Whose image it is, and where. The end of a path is what tells files apart."""
     path = match.path if len(match.path) <= _PATH_SHOWN else f"…{match.path[-_PATH_SHOWN:]}"

@@ -2,6 +2,7 @@ import numpy as np
 import onnx
 import pytest
 
+import casekin
 from casekin.errors import CasekinError
 from casekin.methods.deep import Deep
 
@@ -57,3 +58,13 @@ def test_a_replaced_encoder_is_loaded_again(encoder):
 def test_an_encoder_that_breaks_the_contract_is_refused_on_loading(encoder, shape, body, message):
     with pytest.raises(CasekinError, match=message):
         encoder(shape, body).load()
+
+
+def test_regions_and_outlines_are_refused_for_want_of_patch_tokens(encoder, pictures, tmp_path):
+    drawn = pictures(patients=2)
+    index = casekin.Index(tmp_path / "index", model=encoder("1, 3, 8, 8", AVERAGE).model)
+    index.add(drawn.images)
+    with pytest.raises(CasekinError, match="--region with deep needs patch tokens"):
+        index.search(drawn.path(0), region=(0, 0, 9, 9))
+    with pytest.raises(CasekinError, match="--outlines needs patch tokens"):
+        index.add(outlines=drawn.table)
