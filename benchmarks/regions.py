@@ -61,7 +61,10 @@ def queries():
 
 
 def shortlist_quality(index):
-    """The recall of the ten best patients, and their mean distance over the best possible."""
+    """The recall of the ten best patients, and their mean distance over the best possible.
+
+    Drawn images share parts, so their best matches stand out more than real ones do.
+    """
     recalls, ratios = [], []
     with index.open() as opened:
         atlas, space = atlas_of(*opened)
@@ -89,7 +92,7 @@ def rows():
         how = "exhaustive"
         if target:
             recall, ratio = shortlist_quality(index)
-            how = f"recall {recall:.2f}, distances {ratio - 1:.1%} above the best"
+            how = f"drawn; recall {recall:.2f}, distances {ratio - 1:.1%} above the best"
         name = f"a region query, {size} images ({how})"
         yield Row(name, 1000 * region, 1000 * whole, "a whole-image query", "ms", target)
 
