@@ -9,7 +9,7 @@ from casekin.methods.deep.tissue import CloseLook
 from casekin.regions.places import Place
 
 AREAS = 5
-SMOOTHING = 0.5
+SMOOTHING = 0.4
 """The deviation of a Gaussian, in cells."""
 DROP = 1.0
 """An area reaches as far as the score stays within this of its peak."""
