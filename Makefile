@@ -21,6 +21,7 @@ bench: .venv/bench
 
 quality: .venv/bench
 	$(BIN)/python -m benchmarks.quality
+	$(BIN)/python -m benchmarks.areas
 
 # Pin the newest versions that work together.
 lock:
@@ -36,5 +37,5 @@ $(BIN)/python:
 	touch $@
 
 .venv/dev .venv/bench: .venv/%: pyproject.toml constraints.txt | $(BIN)/python
-	$(PIP) --editable '.[pacs,cluster,$*]'
+	$(PIP) --editable '.[$*]'
 	touch $@

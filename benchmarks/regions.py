@@ -83,8 +83,13 @@ def shortlist_quality(index):
     return np.mean(recalls), np.mean(ratios)
 
 
+def large_index():
+    """As a default run would make it, with patches."""
+    return drawn_index(LARGE, partial(draw_patches, np.random.default_rng(0)))
+
+
 def rows():
-    large = drawn_index(LARGE, partial(draw_patches, np.random.default_rng(0)))
+    large = large_index()
     asked = list(queries())
     for index, size, target in ((real_index(), "1,000", None), (large, f"{LARGE:,}", 1 / 5)):
         whole = median_seconds(lambda query, index=index: index.search(query[0]), asked)

@@ -11,11 +11,12 @@ from benchmarks import inputs, scripts
 from benchmarks.commands import CASEKIN, SCRIPT, best, median_seconds
 from benchmarks.large import drawn_index, real_index
 from benchmarks.measure import SCRATCH, Row
+from benchmarks.regions import large_index
 from benchmarks.torch_peer import load_model
 from benchmarks.web import Client
 from tests.web.serving import served
 
-SIZES = (1000, 100_000, 1_000_000)
+INDEXES = {1000: real_index, 100_000: large_index, 1_000_000: partial(drawn_index, 1_000_000)}
 
 
 def queries():
@@ -42,8 +43,8 @@ def posting(index):
 
 def rows():
     model, first = load_model(), None
-    for count in SIZES:
-        index = real_index() if count == SIZES[0] else drawn_index(count)
+    for count, make in INDEXES.items():
+        index = make()
         size, flat = f"{count:,} images", flat_index(count)
         faiss.write_index(flat, str(SCRATCH / "peer.faiss"))
         cold = best(*CASEKIN, "search", queries()[0], "--index", index.path)
@@ -59,7 +60,7 @@ def rows():
         name = f"`Index.search`, {size}"
         yield Row(name, plain, milliseconds(peer), "the same script, loaded", "ms", 2)
         first = first or index
-        if count == SIZES[-1]:
+        if count == max(INDEXES):
             yield Row(name, plain, milliseconds(first.search), "the same at 1,000", "ms", 1 / 1.5)
             many = best(*CASEKIN, "search", *queries(), "--index", index.path, rounds=1)
             yield Row(

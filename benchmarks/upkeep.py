@@ -6,8 +6,8 @@ import shutil
 import casekin
 from benchmarks import inputs
 from benchmarks.commands import CASEKIN, run
-from benchmarks.large import drawn_index
 from benchmarks.measure import SCRATCH, Row, side_by_side
+from benchmarks.regions import large_index
 from tests.drawing import write_table
 
 COPY = SCRATCH / "upkeep"
@@ -18,7 +18,7 @@ def rows():
     shutil.rmtree(COPY, ignore_errors=True)
     each = run(*CASEKIN, "index", folder, "--labels", table, "--index", COPY).seconds / 1000
     yield from measure(COPY, table, "1,000 images", 1000 * each)
-    large = drawn_index(100_000)
+    large = large_index()
     shutil.rmtree(COPY)
     shutil.copytree(large.path, COPY)
     yield from measure(

@@ -97,7 +97,7 @@ def test_fifty_kills_lose_nothing(pictures, tmp_path):
                     index.search(drawn.path(0))
             attempt(index.path.name)
             assert without_ids(answers(index, drawn)) == without_ids(answers(unbroken, drawn))
-            assert len(list((index.path / "bundles").iterdir())) == 9
+            assert len(list((index.path / "bundles").iterdir())) == 11
         writer.stdin.close()
 
 

@@ -16,6 +16,7 @@ from casekin import CasekinError
 from casekin.indexing import fitting
 from casekin.methods.frar import features
 from casekin.progress import Progress
+from casekin.ranking import space
 from tests.drawing import save, texture, write_table
 
 
@@ -154,12 +155,13 @@ def test_a_large_index_takes_a_few_changes_without_rewriting_its_vectors(
     index, pictures, monkeypatch
 ):
     monkeypatch.setattr(fitting, "ALWAYS_REFIT_UP_TO", 10)
+    monkeypatch.setattr(space, "_VALUES_PER_SHARD", 3000)
     drawn = pictures(15)
     index.add(drawn.images, labels=drawn.table, methods="fmir,frar")
 
     def fits():
         with index.open() as (_, snapshot):
-            return [state.bundles["fit"] for state in snapshot.manifest.methods.values()]
+            return [state.bundles["shard2"] for state in snapshot.manifest.methods.values()]
 
     before = fits()
     new = save(drawn.images / "new.png", texture("benign", 500))

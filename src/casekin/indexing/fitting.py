@@ -15,7 +15,7 @@ from casekin.methods import method_named
 from casekin.methods.deep.method import WITH_PATCHES, Deep
 from casekin.progress import Progress
 from casekin.ranking.labelling import Labelling
-from casekin.ranking.space import Space
+from casekin.ranking.space import SHARD, Space
 from casekin.store.bundles import nest, part
 from casekin.store.catalogue import Catalogue
 from casekin.store.descriptors import Selection
@@ -58,7 +58,12 @@ class Fitting:
             lambda old: _has_drifted(old["covered"], covered),
         )
         fit_name = bundling.names["fit"]
-        space = replace(space, fitted=part(fit, "fitted"), shards=[part(fit, "shard")])
+        space = replace(space, fitted=part(fit, "fitted"))
+        shards = [
+            bundling.add(f"{SHARD}{number}", [fit_name], partial(space.shard, ids))
+            for number, ids in enumerate(space.split(np.flatnonzero(fit["covered"])))
+        ]
+        space = replace(space, shards=shards)
         made_from = [fit_name, covered, catalogue.group]
         recent = bundling.add("recent", made_from, partial(_recent, space, fit["covered"]))
         space = space.with_recent(recent)
@@ -84,8 +89,7 @@ class Fitting:
         if space.covered.sum() > ALWAYS_REFIT_UP_TO:
             self.progress.note(f"Fitting {space.method.name} to the collection.")
         fitted = space.method.fit(Selection(space.descriptors, space.by_content(space.covered)))
-        shard = replace(space, fitted=fitted).shard(np.flatnonzero(space.covered))
-        return {"covered": space.covered, **nest({"fitted": fitted, "shard": shard})}
+        return {"covered": space.covered, **nest({"fitted": fitted})}
 
 
 def _recent(space: Space, in_fit: Array) -> Arrays:

@@ -10,7 +10,7 @@ from casekin.errors import CasekinError
 from casekin.judging.panel import Panel
 from casekin.methods import METHODS, NCD, method_named
 from casekin.ranking.labelling import Labelling
-from casekin.ranking.space import Space
+from casekin.ranking.space import SHARD, Space
 from casekin.regions.outlines import OUTLINES, Outlines
 from casekin.regions.scouts import SCOUTS, Scouts
 from casekin.store.bundles import part
@@ -64,7 +64,7 @@ class Snapshot:
                     reader.bundle(edition.prepared),
                     part(bundles["fit"], "fitted"),
                     bundles["fit"]["covered"],
-                    [part(bundles["fit"], "shard")],
+                    [bundle for role, bundle in bundles.items() if role.startswith(SHARD)],
                 ).with_recent(bundles["recent"])
                 panel = Panel.from_arrays(bundles["panel"])
                 self._trained[name] = Trained(space, edition, panel, bundles)

@@ -10,11 +10,16 @@ from casekin.arrays import Array, Arrays, Floats, Integers, Mask
 from casekin.methods.protocol import Lookup, Method
 from casekin.neighbours import Finder, Scan, distances_between
 from casekin.ranking.listing import Merged, nearest
-from casekin.store.bundles import nest, part
+from casekin.store.bundles import nest, part, release
 from casekin.store.catalogue import Catalogue
 from casekin.store.descriptors import Descriptors
 
-_ROWS_AT_A_TIME = 2048
+SHARD = "shard"
+"""How the role of a bundle of vectors begins."""
+
+# Shards bound the memory that arranging takes, but each one adds to the time of a search.
+_VALUES_PER_SHARD, _MOST_SHARDS = 1 << 23, 3
+_ROWS_AT_A_TIME = 1024
 _REFERENCE_IMAGES = 300
 _NEAR_COPY = 0.5
 """The share of the usual gap below which two images may be one picture, saved twice."""
@@ -54,6 +59,11 @@ class Space:
             rows = slice(start, start + _ROWS_AT_A_TIME)
             vectors[rows] = self.vectors(ids[rows])
         return vectors
+
+    def split(self, ids: Integers) -> list[Integers]:
+        """The images of each shard."""
+        values = len(ids) * self.vectors(ids[:1]).shape[1]
+        return np.array_split(ids, min(_MOST_SHARDS, 1 + values // _VALUES_PER_SHARD))
 
     def shard(self, ids: Integers) -> Arrays:
         """Arrange these images' vectors for searching."""
@@ -99,14 +109,29 @@ class Space:
     def measure_reference(self) -> Arrays:
         """How far a sample of the images lies from the nearest image of another patient."""
         ids = self.by_content(self.covered & ~self.catalogue.blank)[:_REFERENCE_IMAGES]
-        rows, vectors = self.descriptors.read(ids), self.vectors(ids)
+        rows, vectors, groups = (
+            self.descriptors.read(ids),
+            self.vectors(ids),
+            self.catalogue.group[ids],
+        )
+        by_shard = []
+        for shard in self.shards:
+            alone = replace(self, shards=[shard])
+            by_shard.append(
+                [
+                    alone.closest(row[None], vector[None], self.without([group], self.covered))
+                    for row, vector, group in zip(rows, vectors, groups, strict=True)
+                ]
+            )
+            release(shard)
         found = [
-            self.closest(row[None], vector[None], self.without([group], self.covered))
-            for row, vector, group in zip(rows, vectors, self.catalogue.group[ids], strict=True)
+            min(filter(None, candidates), key=lambda closest: closest.distance)
+            for candidates in zip(*by_shard, strict=True)
+            if any(candidates)
         ]
         return {
-            "distances": np.sort([closest.distance for closest in found if closest]),
-            "gaps": np.sort([closest.gap for closest in found if closest]),
+            "distances": np.sort([closest.distance for closest in found]),
+            "gaps": np.sort([closest.gap for closest in found]),
         }
 
     def similarity(self, distances: Floats) -> list[float | None]:

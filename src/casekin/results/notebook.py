@@ -43,6 +43,7 @@ def as_html(result: Result) -> str:
         if tiles:
             sections.append(_section(f"Area {place}, and outlined lesions like it", tiles))
 
+    key = words.similarity_key(result)
     # The classes stop MathJax from reading a label with dollar signs as a formula.
     return (
         f'<div class="tex2jax_ignore mathjax_ignore" style="background:rgb{BACKGROUND};'
@@ -50,7 +51,7 @@ def as_html(result: Result) -> str:
         'overflow-wrap:anywhere"><div style="display:flex;flex-wrap:wrap;gap:0 24px">'
         f'<div style="flex:0 1 {_QUERY}px">{_query(result)}</div>'
         f'<div style="flex:1 1 {3 * _TILE}px">{"".join(sections)}</div></div>'
-        f"{_remark(f'{words.ordering(result)}. {words.SIMILARITY} {words.NOT_A_DEVICE}')}</div>"
+        f"{_remark(f'{words.ordering(result)}. {key} {words.NOT_A_DEVICE}')}</div>"
     )
 
 

@@ -46,6 +46,15 @@ def read_bundle(path: Path) -> Arrays:
     }
 
 
+def release(arrays: Arrays) -> None:
+    """Hand a bundle's pages back to the system's cache. Its arrays stay as they are."""
+    owner: Any = next(iter(arrays.values()))
+    while isinstance(owner, np.ndarray):
+        owner = owner.base
+    if isinstance(owner, memoryview) and isinstance(owner.obj, mmap.mmap) and os.name == "posix":
+        owner.obj.madvise(mmap.MADV_DONTNEED)
+
+
 def nest(parts: Mapping[str, Arrays]) -> dict[str, Array]:
     """Put several sets of arrays into one, each under its prefix."""
     return {f"{prefix}/{name}": a for prefix, part in parts.items() for name, a in part.items()}

@@ -51,7 +51,7 @@ def present(result: Result) -> Presented:
             [*words.records(answer), *words.votes(answer)],
             words.ordering(result),
             words.marks(result),
-            words.SIMILARITY,
+            words.similarity_key(result),
             words.MATCHES,
             words.RIVALS,
             words.LESIONS,

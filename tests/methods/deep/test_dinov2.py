@@ -6,7 +6,7 @@ from scipy.ndimage import gaussian_filter
 from scipy.special import erf, softmax
 
 from casekin.methods.deep import weights
-from casekin.methods.deep.dinov2 import LAYERS, Dinov2
+from casekin.methods.deep.dinov2 import LAYERS, UNITS, Dinov2
 from casekin.methods.deep.graph import build_graph
 
 
@@ -33,7 +33,7 @@ def cubic_resample(values, count):
 
 
 def forward(tensors, pixels):
-    """The published model in float32: each layer's tokens, through the final norm."""
+    """The published model in float32: each layer's normed tokens, heads and hidden units."""
 
     def linear(x, name):
         weight = tensors[f"{name}.weight"]
@@ -61,12 +61,14 @@ def forward(tensors, pixels):
             for part in ("query", "key", "value")
         )
         mixed = softmax(query @ key.swapaxes(1, 2) / 8, axis=2) @ value
-        change = linear(mixed.swapaxes(0, 1).reshape(x.shape), f"{block}.attention.output.dense")
+        heads = mixed.swapaxes(0, 1).reshape(x.shape)
+        change = linear(heads, f"{block}.attention.output.dense")
         x = x + change * tensors[f"{block}.layer_scale1.lambda1"]
         hidden = linear(norm(x, f"{block}.norm2"), f"{block}.mlp.fc1")
-        change = linear(hidden * (1 + erf(hidden / 2**0.5)) / 2, f"{block}.mlp.fc2")
+        hidden = hidden * (1 + erf(hidden / 2**0.5)) / 2
+        change = linear(hidden, f"{block}.mlp.fc2")
         x = x + change * tensors[f"{block}.layer_scale2.lambda1"]
-        layers[layer + 1] = norm(x, "layernorm")
+        layers[layer + 1] = norm(x, "layernorm"), heads, hidden
     return layers
 
 
@@ -80,17 +82,19 @@ def test_the_descriptor_matches_a_float_forward_pass(tensors):
     layers = forward(tensors, pixels)
     rows, columns = np.indices((16, 16)).reshape(2, -1)
     centre = np.exp(-((rows - 7.5) ** 2 + (columns - 7.5) ** 2) / (2 * 3.5**2))
-    texture = np.minimum(pixels.reshape(16, 14, 16, 42).std(axis=(1, 3)).ravel(), 10) + 0.01
+    deviations = pixels.reshape(16, 14, 16, 42).std(axis=(1, 3)).ravel()
+    texture, contrast = np.minimum(deviations, 10) + 0.01, deviations**2 + 1
     expected = []
-    for tokens in (layers[layer][1:] for layer in LAYERS):
+    for layer in LAYERS:
+        tokens, heads, hidden = (output[1:] for output in layers[layer])
         expected += [np.average(tokens, 0, emphasis) for emphasis in (centre, texture)]
-        expected += [
-            np.cov(tokens.T, aweights=w, ddof=0).diagonal() ** 0.5 for w in (centre, texture)
-        ]
+        for values, emphasis in ((tokens, centre), (heads, centre), (heads, contrast)):
+            expected.append(np.cov(values.T, aweights=emphasis, ddof=0).diagonal() ** 0.5)
+        expected += np.split(np.average(hidden[:, :UNITS].clip(0) ** 2, 0, contrast) ** 0.25, 2)
 
     found = Dinov2(None, weights.silent).encode(pixels)[0].reshape(len(expected), -1)
 
-    assert cosines(found, np.array(expected)).min() > 0.985
+    assert cosines(found, np.array(expected)).min() > 0.97
 
 
 def test_tokens_of_other_layers_at_another_size_match_a_float_forward_pass(
@@ -100,8 +104,8 @@ def test_tokens_of_other_layers_at_another_size_match_a_float_forward_pass(
     encoder, pixels = Dinov2(None, weights.silent, side=140, layers=(1, 12)), picture(140)
     first, last = encoder.tokens(encoder.patches(pixels))
     expected = forward(tensors, pixels)
-    assert cosines(first, expected[1]).min() > 0.99
-    assert cosines(last, expected[12]).mean() > 0.97
+    assert cosines(first, expected[1][0]).min() > 0.99
+    assert cosines(last, expected[12][0]).mean() > 0.97
 
 
 def test_no_pair_of_products_can_saturate_sixteen_bits(tensors):

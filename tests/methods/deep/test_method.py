@@ -21,8 +21,7 @@ deep.load(print)
 rows = deep.describe(np.eye(40, dtype=np.uint8), {}).descriptor[None]
 fitted = deep.fit(rows)
 deep.vectors(rows, fitted)
-model = deep.learn(rows, fitted).train(np.arange(1), np.ones((1, 1), bool), np.ones(1), final=True)
-deep.scores(rows, fitted, {}, model)
+deep.scores(rows, fitted, {}, {"slopes": rows, "intercepts": np.zeros(1)})
 print(sorted({"onnx", "huggingface_hub", "sklearn", "scipy", "numba"} & set(sys.modules)))
 """
 
@@ -54,7 +53,7 @@ def noise(*shape, seed=0):
 @pytest.mark.parametrize("shape", [(1, 1), (3, 900), (300, 200, 3)])
 def test_any_picture_gets_a_finite_half_precision_descriptor(shape):
     descriptor = Deep().describe(noise(*shape), {}).descriptor
-    assert (descriptor.shape, descriptor.dtype) == ((4608,), np.float16)
+    assert (descriptor.shape, descriptor.dtype) == ((8064,), np.float16)
     assert np.isfinite(descriptor).all()
 
 

@@ -1,4 +1,4 @@
-"""The default encoder: DINOv2-small's patch tokens, pooled into a descriptor."""
+"""The default encoder: what DINOv2-small makes of each patch, pooled into a descriptor."""
 
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ from casekin.methods.deep import cache, weights
 from casekin.methods.deep.runtime import open_session
 from casekin.methods.deep.tissue import CloseLook, tissue_grid
 
-RECIPE = "dinov2-1"
+RECIPE = "dinov2-2"
 """Change this with anything that changes a descriptor: here, or in the graph."""
 SIDE = 224
 PATCH = 14
@@ -20,6 +20,8 @@ LAYERS = (3, 6, 9)
 """On medical images, the last three of the twelve layers cost time and gained no precision."""
 CLOSE_LAYERS = (6, 9)
 """Those of a close look. Neither an earlier nor a later one found more lesions."""
+UNITS = 768
+"""How many of a layer's 1,536 hidden units are pooled. More gained next to no precision."""
 CENTRE_SPREAD = 7 / 32
 """The deviation of the Gaussian that stresses the centre, as a share of the side."""
 FULL_TEXTURE = 10
@@ -38,7 +40,7 @@ class Dinov2:
         layers: tuple[int, ...] = LAYERS,
     ) -> None:
         self._side = side
-        self._session = _open(file, announce, side, layers)
+        self._session = _open(file, announce, side, layers, UNITS)
 
     def patches(self, pixels: Pixels) -> Array:
         """The resized image as rows of RGB patches, in reading order."""
@@ -46,21 +48,26 @@ class Dinov2:
 
     def tokens(self, patches: Array) -> list[Floats]:
         """For each layer, a row for the class token and then one for each patch."""
-        return [layer[0] for layer in self._session.run(None, {"patches": patches[None]})]
+        return [tokens for tokens, _, _ in self._layers(patches)]
 
     def encode(self, pixels: Pixels) -> tuple[Floats, Floats]:
         """The descriptor, and the last layer's patch tokens."""
         patches = self.patches(pixels)
-        emphases, layers = _emphases(patches), self.tokens(patches)
-        pooled = [_pool(tokens[1:], emphases) for tokens in layers]
-        return np.concatenate(pooled, axis=None), layers[-1][1:]
+        emphases, layers = _emphases(patches), self._layers(patches)
+        pooled = [_pool(emphases, *(output[1:] for output in layer)) for layer in layers]
+        return np.concatenate(pooled), layers[-1][0][1:]
+
+    def _layers(self, patches: Array) -> list[list[Floats]]:
+        """For each layer: its tokens, its attention heads' outputs and its hidden units'."""
+        outputs = [output[0] for output in self._session.run(None, {"patches": patches[None]})]
+        return [outputs[start : start + 3] for start in range(0, len(outputs), 3)]
 
 
 class CloseDinov2:
     """The model on a grid that suits each image, with the background left out."""
 
     def __init__(self, file: Path | None, announce: weights.Announce) -> None:
-        self._session = _open(file, announce, None, CLOSE_LAYERS)
+        self._session = _open(file, announce, None, CLOSE_LAYERS, 0)
 
     def look(self, pixels: Pixels) -> CloseLook:
         tissue = tissue_grid(pixels)
@@ -78,31 +85,57 @@ def _cut(pixels: Pixels, rows: int, columns: int) -> Array:
 
 
 def _emphases(patches: Array) -> Floats:
-    """Two weightings of the patches: by nearness to the centre, and by texture."""
+    """Three weightings of the patches: by nearness to the centre, by texture and by contrast."""
     grid = round(len(patches) ** 0.5)
     bell = np.exp(-0.5 * (((np.arange(grid) + 0.5) / grid - 0.5) / CENTRE_SPREAD) ** 2)
-    texture = np.minimum(patches.astype(np.float32).std(axis=1), FULL_TEXTURE) + 0.01
-    emphases = np.array([np.outer(bell, bell).ravel(), texture], np.float32)
+    deviations = patches.astype(np.float32).std(axis=1)
+    texture = np.minimum(deviations, FULL_TEXTURE) + 0.01
+    emphases = np.array([np.outer(bell, bell).ravel(), texture, deviations**2 + 1], np.float32)
     return emphases / emphases.sum(axis=1, keepdims=True)
 
 
-def _pool(tokens: Floats, emphases: Floats) -> tuple[Floats, Floats]:
-    """Weighted means and deviations. Unlike `@`, einsum never starts threads of its own."""
-    means = np.einsum("ep,pc->ec", emphases, tokens)
-    squares = np.einsum("ep,pc->ec", emphases, tokens * tokens)
-    return means, np.sqrt(np.maximum(squares - means**2, 0))
+def _pool(emphases: Floats, tokens: Floats, heads: Floats, units: Floats) -> Floats:
+    """One layer's part of the descriptor."""
+    centre, texture, contrast = emphases
+    parts = [
+        _mean(centre, tokens),
+        _mean(texture, tokens),
+        _deviation(centre, tokens),
+        _deviation(centre, heads),
+        _deviation(contrast, heads),
+        # Most units fire rarely. The root keeps a few strong images from setting their scale.
+        _mean(contrast, units * units) ** 0.25,
+    ]
+    return np.concatenate(parts)
+
+
+def _mean(emphasis: Floats, rows: Floats) -> Floats:
+    """Unlike `@`, einsum never starts threads of its own."""
+    return np.einsum("p,pc->c", emphasis, rows)
+
+
+def _deviation(emphasis: Floats, rows: Floats) -> Floats:
+    return np.sqrt(np.maximum(_mean(emphasis, rows * rows) - _mean(emphasis, rows) ** 2, 0))
 
 
 def _open(
-    file: Path | None, announce: weights.Announce, side: int | None, layers: tuple[int, ...]
+    file: Path | None,
+    announce: weights.Announce,
+    side: int | None,
+    layers: tuple[int, ...],
+    units: int,
 ) -> Any:
     name = "-".join(map(str, [RECIPE, weights.digest(file), side or "any", *layers])) + ".graph"
-    graph = cache.recall(name, lambda: _build(file, announce, side, layers))
+    graph = cache.recall(name, lambda: _build(file, announce, side, layers, units))
     return open_session(graph, optimise=False)
 
 
 def _build(
-    file: Path | None, announce: weights.Announce, side: int | None, layers: tuple[int, ...]
+    file: Path | None,
+    announce: weights.Announce,
+    side: int | None,
+    layers: tuple[int, ...],
+    units: int,
 ) -> bytes:
     from safetensors import SafetensorError
     from safetensors.numpy import load_file
@@ -113,7 +146,7 @@ def _build(
     announce("Preparing the encoder (once).")
     try:
         tensors = {name: array.astype(np.float32) for name, array in load_file(file).items()}
-        return build_graph(tensors, side=side, layers=layers)
+        return build_graph(tensors, side=side, layers=layers, units=units)
     except (SafetensorError, KeyError, TypeError) as error:
         raise CasekinError(
             f"{file} does not hold DINOv2's weights ({error}). "

@@ -19,7 +19,9 @@ Affine = tuple[Floats, Floats]
 """A layer's weight (outputs first) and its bias."""
 
 
-def build_graph(weights: Arrays, *, side: int | None, layers: Sequence[int]) -> bytes:
+def build_graph(
+    weights: Arrays, *, side: int | None, layers: Sequence[int], units: int = 0
+) -> bytes:
     """The encoder for images of `side` pixels square, as far as the last of `layers` (from 1).
 
     Its input, `patches`, is uint8 (1, patches, 14 × 14 × 3). It has an output for each of
@@ -28,6 +30,9 @@ def build_graph(weights: Arrays, *, side: int | None, layers: Sequence[int]) -> 
 
     Without a `side` it takes any of the patches of any grid, and two more inputs: `shape`, the
     grid's rows and columns, and `places`, where in reading order each patch lies.
+
+    With `units`, two more outputs follow each layer's tokens: what its attention heads gathered,
+    and how strongly that many of its hidden units fired.
     """
     graph = _Graph()
     kernel, bias = _affine(weights, "embeddings.patch_embeddings.projection")
@@ -37,11 +42,15 @@ def build_graph(weights: Arrays, *, side: int | None, layers: Sequence[int]) -> 
     tokens = _embed(graph, weights, grid)
     for layer in range(1, max(layers) + 1):
         block = f"encoder.layer.{layer - 1}"
-        tokens = graph.node("Add", tokens, _attend(graph, weights, block, tokens))
-        tokens = graph.node("Add", tokens, _feed_forward(graph, weights, block, tokens))
+        tokens, heads = _attend(graph, weights, block, tokens)
+        tokens, hidden = _feed_forward(graph, weights, block, tokens)
         if layer in layers:
             normed = graph.norm(tokens, _affine(weights, "layernorm"))
             graph.output(normed, [1, count and 1 + count, len(bias)])
+            if units:
+                graph.output(heads, [1, None, len(bias)])
+                some = graph.node("Slice", hidden, np.array([0]), np.array([units]), np.array([2]))
+                graph.output(graph.node("Relu", some), [1, None, units])
     return graph.serialise()
 
 
@@ -119,7 +128,8 @@ def _at_places(graph: _Graph, table: Floats) -> str:
     return graph.node("Transpose", picked, perm=[0, 2, 1])
 
 
-def _attend(graph: _Graph, weights: Arrays, block: str, tokens: str) -> str:
+def _attend(graph: _Graph, weights: Arrays, block: str, tokens: str) -> tuple[str, str]:
+    """The new tokens, and the heads' outputs."""
     parts = [
         _affine(weights, f"{block}.attention.attention.{p}") for p in ("query", "key", "value")
     ]
@@ -130,15 +140,18 @@ def _attend(graph: _Graph, weights: Arrays, block: str, tokens: str) -> str:
     inputs = codes, weight_codes, bias, step, weight_steps, "", zero
     mixed = graph.node("com.microsoft.QAttention", *inputs, num_heads=weight.shape[1] // HEAD_WIDTH)
     gain = weights[f"{block}.layer_scale1.lambda1"]
-    return graph.linear(mixed, _affine(weights, f"{block}.attention.output.dense", gain))
+    change = graph.linear(mixed, _affine(weights, f"{block}.attention.output.dense", gain))
+    return graph.node("Add", tokens, change), mixed
 
 
-def _feed_forward(graph: _Graph, weights: Arrays, block: str, tokens: str) -> str:
+def _feed_forward(graph: _Graph, weights: Arrays, block: str, tokens: str) -> tuple[str, str]:
+    """The new tokens, and the hidden units' outputs."""
     normed = graph.norm(tokens, _affine(weights, f"{block}.norm2"))
     hidden = graph.linear(normed, _affine(weights, f"{block}.mlp.fc1"))
     hidden = graph.node("com.microsoft.FastGelu", hidden)
     gain = weights[f"{block}.layer_scale2.lambda1"]
-    return graph.linear(hidden, _affine(weights, f"{block}.mlp.fc2", gain))
+    change = graph.linear(hidden, _affine(weights, f"{block}.mlp.fc2", gain))
+    return graph.node("Add", tokens, change), hidden
 
 
 def _affine(weights: Arrays, name: str, gain: Floats | None = None) -> Affine:

@@ -134,7 +134,7 @@ def _balance(targets: Mask, weights: Floats) -> Floats:
 def _basis(descriptors: Rows, fitted: Arrays) -> Floats:
     """Orthonormal columns: the span of a sample, turned to where the rest vary most."""
     sample = _spread_by_weight(np.ones(len(descriptors)), RANK)
-    basis = np.linalg.qr(standardise(descriptors[sample], fitted).T).Q
+    basis = _orthonormal(standardise(descriptors[sample], fitted).T)
     if len(descriptors) <= RANK:
         return basis
     sample = _spread_by_weight(np.ones(len(descriptors)), _BASIS_EXAMPLES)
@@ -142,7 +142,13 @@ def _basis(descriptors: Rows, fitted: Arrays) -> Floats:
     for block in _blocks(len(sample)):
         examples = standardise(descriptors[sample[block]], fitted)
         turned += examples.T @ (examples @ basis)
-    return np.linalg.qr(turned).Q
+    return _orthonormal(turned)
+
+
+def _orthonormal(columns: Floats) -> Floats:
+    from scipy.linalg import qr  # NumPy's works in float64, and takes three times as long
+
+    return qr(columns, mode="economic", check_finite=False)[0]
 
 
 def _spread_by_weight(weights: Floats, limit: int) -> Integers:
