@@ -6,6 +6,8 @@ linear, so a model is one matrix.
 """
 
 from collections.abc import Iterator
+from functools import cache
+from typing import Any
 
 import numpy as np
 
@@ -66,11 +68,11 @@ class Probe:
     def _fit(self, rows: Integers, targets: Mask, weights: Floats) -> tuple[Floats, float]:
         """The coefficients of labels that all have examples, and the lowest score of any."""
         balanced = _balance(targets, weights)
-        inverse, ridge = self._ridge(rows, targets, balanced)
+        whitening, ridge = self._ridge(rows, targets, balanced)
 
         some = _spread_by_weight(balanced, _DISCRIMINANT_EXAMPLES)
         examples, wanted = self._read(rows[some]), targets[some]
-        leverage = balanced[some] * np.einsum("ij,ij->i", examples @ inverse, examples)
+        leverage = balanced[some] * np.square(examples @ whitening).sum(axis=1)
         left_out = wanted - (wanted - examples @ ridge) / np.maximum(1 - leverage, 1e-4)[:, None]
 
         mixing, offsets = _discriminant(left_out, wanted, weights[some])
@@ -79,7 +81,9 @@ class Probe:
         return coefficients, float((left_out @ mixing + offsets).min())
 
     def _ridge(self, rows: Integers, targets: Mask, weights: Floats) -> tuple[Floats, Floats]:
-        """The inverse of the penalised normal matrix, and the coefficients."""
+        """W, such that W·Wᵀ is the inverse of the penalised normal matrix, and the coefficients."""
+        from scipy.linalg import lapack
+
         normal = RIDGE * np.eye(self._examples.shape[1])
         moments = np.zeros((len(normal), targets.shape[1]))
         roots = np.sqrt(weights, dtype=np.float32)[:, None]
@@ -88,8 +92,12 @@ class Probe:
             examples *= roots[block]
             normal += examples.T @ examples
             moments += examples.T @ (targets[block] * roots[block])
-        inverse = np.linalg.inv(normal)
-        return inverse.astype(np.float32), (inverse @ moments).astype(np.float32)
+        # SciPy's threads would only compete with NumPy's, which are still spinning.
+        with _pools().limit(limits=1):
+            whitening = lapack.dtrtri(lapack.dpotrf(normal.T, overwrite_a=True)[0])[0]
+        return whitening.astype(np.float32), (whitening @ (whitening.T @ moments)).astype(
+            np.float32
+        )
 
     def _read(self, rows: Integers) -> Floats:
         return self._examples[rows].astype(np.float32)
@@ -149,6 +157,13 @@ def _orthonormal(columns: Floats) -> Floats:
     from scipy.linalg import qr  # NumPy's works in float64, and takes three times as long
 
     return qr(columns, mode="economic", check_finite=False)[0]
+
+
+@cache
+def _pools() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
 
 
 def _spread_by_weight(weights: Floats, limit: int) -> Integers:
