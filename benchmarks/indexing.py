@@ -21,18 +21,23 @@ def rows():
     folder, table = inputs.small_jpegs(1000, side=384)
     afresh(inputs.small_jpegs(1000)[0], "--methods", "deep,fmir,frar")  # compile and build
     kinds = {
-        "1,000 labelled JPEGs of 384 px": (folder, "--labels", table),
-        "100 DICOM mammograms of 14 megapixels": (inputs.mammograms(100),),
-        "400 CT slices": (inputs.ct_series(),),
+        "1,000 JPEGs of 384 px": folder,
+        "100 DICOM mammograms of 14 megapixels": inputs.mammograms(100),
+        "400 CT slices": inputs.ct_series(),
     }
     for method, peer in PEERS.items():
-        for kind, arguments in kinds.items():
-            ours = afresh(*arguments, "--methods", method)
-            theirs = run(*SCRIPT, method, arguments[0], SCRATCH / "peer.faiss")
+        for kind, files in kinds.items():
+            for path in files.rglob("*.*"):
+                path.read_bytes()  # so that neither side waits for the disk
+            ours = afresh(files, "--methods", method)
+            theirs = run(*SCRIPT, method, files, SCRATCH / "peer.faiss")
             name = f"`index`, {method}, {kind}"
             yield Row(name, ours.seconds, theirs.seconds, peer, target=2)
             if method == "deep":
                 yield Row(f"{name}: memory", ours.megabytes, 1500, "the limit", "MB", 1)
+            if files == folder:
+                seconds = afresh(folder, "--labels", table, "--methods", method).seconds
+                yield Row(f"{name}, and learning their labels", seconds, theirs.seconds, peer)
     yield in_python(folder)
     yield from growth()
     ours, theirs = (
@@ -51,7 +56,7 @@ def in_python(folder):
         shutil.rmtree(INDEX, ignore_errors=True)
         casekin.Index(INDEX, progress=False).add(folder)
 
-    times = side_by_side(ours, lambda: scripts.deep(paths, model), rounds=2)
+    times = side_by_side(ours, lambda: scripts.deep(paths, model), rounds=1)
     return Row("`Index.add`, deep, 1,000 JPEGs, libraries loaded", *times, PEERS["deep"], target=2)
 
 

@@ -27,9 +27,13 @@ class Row:
         if self.target:
             verdict = f"{self.target:.3g}x" + ("" if ratio >= self.target else ", missed")
         return (
-            f"| {self.path} | {self.ours:.3g} {self.unit} | {self.peer_name} "
-            f"| {self.peer:.3g} {self.unit} | {ratio:.2f}x | {verdict} |"
+            f"| {self.path} | {_figure(self.ours)} {self.unit} | {self.peer_name} "
+            f"| {_figure(self.peer)} {self.unit} | {ratio:.2f}x | {verdict} |"
         )
+
+
+def _figure(cost):
+    return f"{cost:,.0f}" if cost >= 100 else f"{cost:.3g}"
 
 
 def side_by_side(*calls, rounds=3):
