@@ -26,6 +26,7 @@ from casekin.store.catalogue import Where
 from casekin.store.folder import IndexFolder
 from casekin.store.reader import Reader, reading
 from casekin.store.records import Record
+from casekin.wording import names_in
 
 if TYPE_CHECKING:
     from casekin.auditing import Audit
@@ -83,7 +84,7 @@ class Index:
 
         `labels` is a table's path, a DataFrame, or a list of those; an empty list drops the labels.
         `outlines` is likewise a table's path, a folder of masks, or a list of those.
-        Every option of `casekin index` is a keyword here, and is remembered for later runs.
+        Every option of `casekin index` is a keyword here.
         """
         from casekin.indexing.plan import Request, make_plan
         from casekin.indexing.run import carry_out, rehearse, stage
@@ -95,14 +96,14 @@ class Index:
         request = Request(
             self._spelt(sources),
             labels if labels is None or isinstance(labels, list | tuple) else [labels],
-            _names(methods),
+            names_in(methods),
             {
                 "label_column": _listed(label_column),
                 "label_map": None if map_label is None else tuple(map_label.items()),
                 "include": _listed(include),
                 "exclude": _listed(exclude),
                 "outlines": None if outlines is None else [absolute(path) for path in outlines],
-                "drop_methods": _names(drop_methods),
+                "drop_methods": names_in(drop_methods),
                 "model": self._model,
                 **choices,
             },
@@ -247,10 +248,6 @@ class Index:
                 f"Cannot write the index at {self.path}: {error.strerror or error}. "
                 "It is as it was; put that right and run the command again to carry on."
             ) from error
-
-
-def _names(names: str | Sequence[str]) -> Sequence[str]:
-    return names.replace(",", " ").split() if isinstance(names, str) else names
 
 
 def _listed(values: str | Iterable[str] | None) -> tuple[str, ...] | None:

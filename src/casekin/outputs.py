@@ -10,7 +10,7 @@ from casekin.arrays import Pixels
 from casekin.errors import CasekinError
 
 _MARK = "Drawn by casekin"
-_FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG", ".pdf": "PDF"}
+_FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG"}
 
 
 def save_picture(picture: Pixels | PIL.Image.Image, path: str | os.PathLike[str]) -> None:
@@ -18,12 +18,12 @@ def save_picture(picture: Pixels | PIL.Image.Image, path: str | os.PathLike[str]
     path = Path(path)
     kind = _FORMATS.get(path.suffix.lower())
     if kind is None:
-        raise CasekinError(f"Cannot write {path}: end its name in .png, .jpg or .pdf.")
+        raise CasekinError(f"Cannot write {path}: end its name in .png or .jpg.")
     image = picture if isinstance(picture, PIL.Image.Image) else PIL.Image.fromarray(picture)
     text = PngInfo()
     text.add_text("Comment", _MARK)
     try:
-        if kind != "PDF" and _is_foreign(path):
+        if _is_foreign(path):
             raise CasekinError(f"Writing {path} would overwrite an image. Choose another name.")
         image.save(path, kind, compress_level=3, quality=92, pnginfo=text, comment=_MARK)
     except OSError as error:

@@ -145,6 +145,8 @@ def test_feedback_moves_the_list_over_rounds_and_can_be_undone(picture_index, me
     assert sum(match.label == "malignant" for match in refined.results) >= 3
     assert not set(paths(first)[:2]) & set(paths(refined))
     assert refined.answer.probabilities == first.answer.probabilities
+    assert search.mark(unlike=refined.results[0]) != refined
+    search.undo()
     search.undo()
     assert search.undo() == first
 
@@ -170,3 +172,11 @@ def test_folder_names_are_labels(index, tmp_path):
         label = ("benign", "malignant")[number % 2]
         save(tmp_path / "all" / label / f"{number}.png", texture(label, number))
     assert index.add(tmp_path / "all", methods="frar").labels == {"benign": 4, "malignant": 4}
+
+
+def test_a_file_that_has_changed_is_not_shown_as_the_indexed_image(index, pictures):
+    drawn = pictures(2)
+    index.add(drawn.images, methods="frar")
+    assert index.search(index.records()[0]).picture is not None
+    save(drawn.path(0), texture("normal", 99))
+    assert index.search(index.records()[0]).picture is None

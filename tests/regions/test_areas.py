@@ -123,3 +123,9 @@ def test_the_likely_lesion_is_weighed_only_where_it_helps_in_search_and_evaluate
     assert outcomes() == as_indexed
     monkeypatch.setattr(second_opinion, "MARGIN", -1)
     assert all(new != old for new, old in zip(outcomes(), as_indexed, strict=True))
+
+
+def test_areas_are_evaluated_without_labels(changeable):
+    changeable.add(labels=[])
+    evaluation = changeable.evaluate()
+    assert evaluation.areas is not None and "first area" in evaluation.report().lower()

@@ -138,3 +138,13 @@ def test_a_volumes_mask_outlines_the_frames_that_it_marks(index, tmp_path, kind)
     index.add(tmp_path / "scans", outlines=tmp_path / "marks")
     ((_, frame, box),) = kept(index)
     assert (frame, box.width, box.height) == (2, 3, 4)
+
+
+def test_outlines_never_pass_to_another_sources_namesakes(index, few, tmp_path):
+    index.add(few.images, outlines=table(few, "path,x,y,radius\n01.png,30,40,10"))
+    other = save(tmp_path / "other" / "01.png", spotted("normal", 77)[0]).parent
+    index.add(other)
+    assert kept(index) == [("01.png", 0, (20, 30, 20, 20))]
+    index.remove(few.images)
+    with index.open() as (_, snapshot):
+        assert snapshot.trained("deep").outlines is None

@@ -279,7 +279,7 @@ def test_a_busy_server_and_a_cut_reply_are_tried_again(gateway, index):
     assert (report.added, report.skipped, troubles) == (30, [], [])
 
 
-@pytest.mark.parametrize("status", [403, 404, 500])
+@pytest.mark.parametrize("status", [403, 404, 500, 504])
 def test_one_instance_that_the_server_will_not_send_is_skipped(archive, gateway, index, status):
     damaged = uid_of(archive / "000.dcm")
     gateway.meddle = lambda path, headers: path.endswith(damaged) and (status, {}, b"")

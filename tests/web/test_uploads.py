@@ -107,3 +107,12 @@ def test_an_idle_upload_leaves_memory_by_itself():
             uploads.get(upload)
 
     asyncio.run(wait())
+
+
+def test_an_upload_that_the_table_lists_is_known_by_its_patient(index, pictures):
+    drawn = pictures(3)
+    files = form([drawn.path(0)])
+    drawn.path(0).unlink()
+    index.add(drawn.images, labels=drawn.table, methods="frar")
+    found = limited(index).post("/search", files=files).json()["results"]
+    assert {match["patient"] for match in found} == {"p01", "p02"}

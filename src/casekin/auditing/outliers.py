@@ -8,6 +8,7 @@ from sklearn.metrics import pairwise_distances
 from casekin.arrays import Floats, Integers, Mask
 from casekin.auditing.findings import Duplicates, Entry, Outlier
 from casekin.progress import Progress
+from casekin.ranking.listing import first_of_each
 from casekin.ranking.space import Closest, Space
 
 FEWEST_PATIENTS = 20
@@ -46,9 +47,9 @@ def find_outliers(
 
     shuffled = space.by_content(among)
     ids = np.flatnonzero(among)
-    landmarks = _first_of_each(shuffled, catalogue.group)[:_LANDMARKS]
+    landmarks = first_of_each(shuffled, catalogue.group)[:_LANDMARKS]
     remoteness = _remoteness(space, ids, landmarks, picture, progress)
-    remote = _first_of_each(ids[np.argsort(-remoteness, kind="stable")], catalogue.case)
+    remote = first_of_each(ids[np.argsort(-remoteness, kind="stable")], catalogue.case)
     sample, remote = shuffled[:_USUAL_IMAGES].tolist(), remote[:MOST_CHECKED].tolist()
     found = {}
     with progress.stage("Checking outliers", len({*sample, *remote})) as advance:
@@ -87,7 +88,3 @@ def _remoteness(
             remoteness.append(distances.min(axis=1))
             advance(len(images))
     return np.concatenate(remoteness)
-
-
-def _first_of_each(ids: Integers, unit: Integers) -> Integers:
-    return ids[np.sort(np.unique(unit[ids], return_index=True)[1])]

@@ -17,7 +17,7 @@ from casekin.errors import CasekinError
 from casekin.judging.panel import Panel, train_panel
 from casekin.progress import Progress
 from casekin.querying.snapshot import Snapshot
-from casekin.ranking.labelling import Labelling
+from casekin.ranking.labelling import Labelling, column_of_labels
 from casekin.ranking.space import Space
 from casekin.store.catalogue import Catalogue, Column, Where
 from casekin.store.reader import Reader
@@ -52,6 +52,7 @@ def audit(
     if not among.any():
         raise CasekinError("No image passes --where. `casekin info` lists the columns.")
     trained = snapshot.trained(method or snapshot.methods[0])
+    label_column = column_of_labels(catalogue, label_column)
     space, labelling = trained.space, Labelling.of(catalogue, label_column)
     sides = catalogue.column(split or "split") if split or "split" in catalogue.columns else None
     ids = np.flatnonzero(among)

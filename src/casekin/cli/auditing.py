@@ -8,7 +8,8 @@ from typer import Option
 
 import casekin
 from casekin.cli.options import IndexOption, JsonOption, WhereOption
-from casekin.cli.output import count, say, say_json, say_table, short, some, warn
+from casekin.cli.output import say, say_json, say_table, short, warn
+from casekin.wording import count, some
 
 if TYPE_CHECKING:
     from casekin.auditing import Audit, Duplicates, Entry, Shortcut

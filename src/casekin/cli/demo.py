@@ -17,6 +17,7 @@ from casekin.cli.output import say, say_json, short, warn
 from casekin.cli.searching import say_result
 from casekin.cli.serving import serve_index
 from casekin.progress import ShownProgress
+from casekin.wording import names_in
 
 if TYPE_CHECKING:
     from casekin.demo import Collection
@@ -47,7 +48,7 @@ def demo(
     from casekin.methods import METHODS
 
     (warn if as_json else say)(_SYNTHETIC)
-    names = methods.replace(",", " ").split() or list(METHODS)
+    names = names_in(methods) or list(METHODS)
     progress = ShownProgress()
     collection = draw_collection(folder)
     # Never $CASEKIN_INDEX, which is the user's real index.

@@ -8,8 +8,9 @@ from typer import Argument, Option
 
 import casekin
 from casekin.cli.options import IndexOption, JsonOption, ModelOption, PositiveOption
-from casekin.cli.output import count, say, say_json, short, size, tally, warn
+from casekin.cli.output import say, say_json, short, size, tally, warn
 from casekin.errors import CasekinError
+from casekin.wording import count, some
 
 if TYPE_CHECKING:
     from casekin.indexing.report import IndexReport
@@ -131,7 +132,7 @@ def index(
     )
     warn_about(report)
     if as_json:
-        say_json(vars(report))
+        say_json(vars(report))  # with the long lists that its repr leaves out
     else:
         say_report(report)
 
@@ -158,7 +159,7 @@ def export_model(
     """Save the encoder to a folder, for --model on a machine without internet."""
     from casekin.methods import deep
 
-    deep.export_model(folder)
+    deep.export_model(folder, warn)
     say(f"Saved the model in {folder}. Name it with --model, or with $CASEKIN_MODEL.")
 
 
@@ -196,7 +197,7 @@ def say_report(report: "IndexReport") -> None:
 
 
 def _first_few(names: list[str]) -> str:
-    return ", ".join(map(short, names[:3])) + (", ... (--json lists all)" if names[3:] else "")
+    return some(map(short, names), 3) + ("; --json lists all" if names[3:] else "")
 
 
 def _old_and_new(text: str) -> tuple[str, str]:

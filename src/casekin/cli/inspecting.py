@@ -7,7 +7,8 @@ from typer import Argument, Option
 
 import casekin
 from casekin.cli.options import IndexOption, JsonOption
-from casekin.cli.output import say_json, say_table, size, some, tally, warn
+from casekin.cli.output import say_json, say_table, size, tally, warn
+from casekin.wording import some
 
 
 def inspect(

@@ -7,8 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from casekin.progress import printable
-
-_ITEMS_SHOWN = 8
+from casekin.wording import some
 
 
 def say(text: str = "") -> None:
@@ -35,17 +34,8 @@ def say_table(rows: Iterable[Sequence[str]], right: Iterable[int] = ()) -> None:
         print("  ".join(a(c, w) for a, c, w in zip(aligns, row, widths, strict=True)).rstrip())
 
 
-def count(number: int, thing: str) -> str:
-    return f"{number:,} {thing}{'' if number == 1 else 's'}"
-
-
-def some(items: Sequence[str], most: int = _ITEMS_SHOWN) -> str:
-    more = f" and {len(items) - most:,} more" if len(items) > most else ""
-    return ", ".join(items[:most]) + more
-
-
 def tally(counts: Mapping[str, int]) -> str:
-    return some([f"{name} {number:,}" for name, number in counts.items()])
+    return some([f"{name} {number:,}" for name, number in counts.items()], 8)
 
 
 def size(number: int) -> str:

@@ -132,7 +132,7 @@ class Bench:
                 case,
                 judge,
                 others=others[fold.judge],
-                voters=fold.candidates,
+                electorate=fold.candidates,
                 k=self.k,
                 stratum=stratum,
             )

@@ -6,6 +6,7 @@ from casekin.arrays import Integers
 from casekin.evaluation.bench import NOTHING, Trial
 from casekin.evaluation.records import Miss, Shown
 from casekin.evaluation.study import Study
+from casekin.ranking.listing import first_of_each
 from casekin.results import Answer
 from casekin.results.words import headline
 from casekin.store.catalogue import SEPARATOR
@@ -22,8 +23,7 @@ def worst_misses(reader: Reader, study: Study, trial: Trial, lists: Integers) ->
     strays = np.array([(~study.relevant(row, ids)).sum() for row, ids in enumerate(tops)])
     wrong = np.array([_wrongly_sure(study, row, a) for row, a in enumerate(trial.answers)])
     order = np.lexsort((-strays, -wrong))
-    order = order[(wrong[order] > 0) | (strays[order] > 0)]
-    order = order[np.sort(np.unique(study.patient[order], return_index=True)[1])]
+    worst = first_of_each(order[(wrong[order] > 0) | (strays[order] > 0)], study.patient)
 
     def shown(row: int, ids: Integers) -> list[Shown]:
         return [
@@ -38,7 +38,7 @@ def worst_misses(reader: Reader, study: Study, trial: Trial, lists: Integers) ->
         ]
 
     misses = []
-    for row in order[:MISSES].tolist():
+    for row in worst[:MISSES].tolist():
         frames = study.frames(row)
         (query,) = shown(row, frames[[len(frames) // 2]])
         misses.append(Miss(query, headline(trial.answers[row]), shown(row, tops[row])))

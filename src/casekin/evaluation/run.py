@@ -17,14 +17,14 @@ from casekin.evaluation.result import Evaluation
 from casekin.evaluation.scoring import STANDARD_K, Scorer
 from casekin.evaluation.splits import Split
 from casekin.evaluation.study import Study
-from casekin.labels import column_key
 from casekin.methods import NCD
 from casekin.methods.deep import Deep
 from casekin.progress import Progress
 from casekin.querying.snapshot import Snapshot
-from casekin.ranking.labelling import Labelling
+from casekin.ranking.labelling import DISPLACED, Labelling, column_of_labels
 from casekin.store.catalogue import Catalogue, Where
 from casekin.store.reader import Reader
+from casekin.wording import names_in
 
 QUERIES = 3000
 MAX_QUERIES = 50_000
@@ -33,8 +33,6 @@ MAX_GROUPS = 100
 WHOLE_LISTS_UP_TO = 1000
 DEPTH = 100
 """How far down mean average precision looks, where the lists would be longer than that."""
-
-_DISPLACED = "original_label"
 
 
 def evaluate(
@@ -58,11 +56,12 @@ def evaluate(
     catalogue = snapshot.catalogue
     if catalogue is None or not snapshot.methods:
         raise CasekinError("The index holds no images yet. Add some with `casekin index`.")
-    methods, experiments = _listed(method) or snapshot.methods, _listed(experiment)
+    methods, experiments = names_in(method) or snapshot.methods, names_in(experiment)
     check_experiments(experiments, snapshot)
-    column = _column_of_labels(catalogue, label_column)
+    column = column_of_labels(catalogue, label_column)
     labelling = Labelling.of(catalogue, column, positive)
-    if not labelling.names:
+    has_areas = Deep.name in methods and snapshot.trained(Deep.name).scouts
+    if not (labelling.names or has_areas):
         raise CasekinError(
             "The index has no labels to evaluate against. Add a table with `casekin index "
             "--labels TABLE`, or name another column with --label-column."
@@ -72,7 +71,7 @@ def evaluate(
     passing = catalogue.matching(conditions)
     needed = [*methods, *(name for name in experiments if name in snapshot.methods)]
     among = np.all([passing, *(snapshot.trained(name).space.covered for name in needed)], axis=0)
-    if not (among & (labelling.classes > 0)).any():
+    if labelling.names and not (among & (labelling.classes > 0)).any():
         raise CasekinError("No labelled image passes --where. `casekin info` lists the columns.")
     groups = _groups(catalogue, by, among & (labelling.classes > 0)) if by else {}
 
@@ -88,7 +87,7 @@ def evaluate(
     if split:
         whole.study.split.require_both_sides(catalogue, split)
     name = column or catalogue.label_column or "label"
-    result = _Run(whole, among, "label" if name == _DISPLACED else name).result()
+    result = _Run(whole, among, "label" if name == DISPLACED else name).result()
     notes = list(result.notes)
     if undescribed := int(passing.sum() - among.sum()):
         notes.append(f"Images that a method has yet to describe are left out: {undescribed:,}.")
@@ -154,15 +153,6 @@ class _Run:
         )
 
 
-def _column_of_labels(catalogue: Catalogue, name: str | None) -> str | None:
-    """The column that the user means, or None for the labels that the index has learned."""
-    if name is None or column_key(name) == column_key(catalogue.label_column or ""):
-        return None
-    if column_key(name) == "label":
-        return _DISPLACED if _DISPLACED in catalogue.columns else None
-    return catalogue.column(name).name
-
-
 def _groups(catalogue: Catalogue, by: str, among: Mask) -> dict[str, Mask]:
     column = catalogue.column(by)
     codes = np.unique(column.codes[among])
@@ -172,11 +162,6 @@ def _groups(catalogue: Catalogue, by: str, among: Mask) -> dict[str, Mask]:
             "Choose a column with fewer values, or narrow it down with --where."
         )
     return dict(sorted((column.cells[code] or "(blank)", column.codes == code) for code in codes))
-
-
-def _listed(names: str | Sequence[str] | None) -> list[str]:
-    names = [names] if isinstance(names, str) else names or ()
-    return list(dict.fromkeys(part.strip() for name in names for part in name.split(",")))
 
 
 def _check_range(option: str, value: int, most: int) -> None:

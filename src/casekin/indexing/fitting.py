@@ -18,7 +18,7 @@ from casekin.ranking.labelling import Labelling
 from casekin.ranking.space import SHARD, Space
 from casekin.store.bundles import nest, part
 from casekin.store.catalogue import Catalogue
-from casekin.store.descriptors import Selection
+from casekin.store.descriptors import DescriptorRows
 from casekin.store.records import Edition, MethodState
 from casekin.store.writer import Writer
 
@@ -82,13 +82,15 @@ class Fitting:
             regions = RegionFitting(bundling, self.edition, space, self.workers, self.progress)
             if self.edition.identity.endswith(WITH_PATCHES):
                 regions.add_atlas()
-            regions.add_outlines(list(self.settings.outlines))
+            regions.add_outlines(self.settings.outlines)
         return replace(state, bundles=bundling.names, keys=bundling.keys)
 
     def _fit(self, space: Space) -> Arrays:
         if space.covered.sum() > ALWAYS_REFIT_UP_TO:
             self.progress.note(f"Fitting {space.method.name} to the collection.")
-        fitted = space.method.fit(Selection(space.descriptors, space.by_content(space.covered)))
+        fitted = space.method.fit(
+            DescriptorRows(space.descriptors, space.by_content(space.covered))
+        )
         return {"covered": space.covered, **nest({"fitted": fitted})}
 
 

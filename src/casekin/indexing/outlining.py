@@ -1,7 +1,7 @@
 """Gathering a run's outlines from the user's tables and folders of masks."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -14,13 +14,13 @@ from casekin.indexing.masks import masks_in, match_masks, read_mask
 from casekin.indexing.settings import Settings
 from casekin.indexing.shapes import Shape, read_shapes
 from casekin.labels import match_paths, read_table
-from casekin.labels.names import some
 from casekin.methods.deep import Deep
 from casekin.regions.outlines import OUTLINES, Lesion, Outlines
-from casekin.sources.protocol import Entry
+from casekin.sources import Entry, Places, is_url
 from casekin.store.bundles import pack_json, unpack_json
 from casekin.store.reader import Reader
 from casekin.store.records import Record
+from casekin.wording import some
 
 _PROBLEMS_SHOWN = 5
 
@@ -61,14 +61,18 @@ class Outlining:
     _notes: list[str] = field(default_factory=list)
     _keeps_old: bool = False
 
-    def add(self, places: Sequence[str]) -> None:
+    def add(self, places: Mapping[str, Sequence[str]]) -> None:
+        """Each table or folder is for the images of its own sources alone."""
         files = self.reader.images_by_path(self.covered)
-        paths = list(files)
+        paths: list[str] = []
 
         def records(position: int) -> list[Record]:
             return self.reader.stored_records(files[paths[position]])
 
-        for place in places:
+        for place, sources in places.items():
+            # A narrowed PACS is named by its URL and a query.
+            its = Places(s.partition("?")[0] if is_url(s) else s for s in sources)
+            paths = list(filter(its.holding, files))
             try:
                 add = self._add_masks if Path(place).is_dir() else self._add_table
                 if strays := add(place, paths, records):

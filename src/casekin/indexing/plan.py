@@ -32,7 +32,7 @@ _FILES_TRIED = 6
 @dataclass(frozen=True)
 class Request:
     sources: Sequence[str]
-    """None given means all that the index remembers."""
+    """Empty means all that the index remembers."""
     tables: Sequence[Any] | None
     methods: Sequence[str]
     choices: Mapping[str, Any]
@@ -124,7 +124,7 @@ def make_plan(
     changes = find_changes(known, named, settings, workers, progress)
     _renew_thinned(changes, settings.max_frames)
     in_use = {file.root for file in changes.files}.union(request.sources)
-    settings = replace(settings, sources=[root for root in settings.sources if root in in_use])
+    settings = settings.keeping([root for root in settings.sources if root in in_use], named)
     selection = select(changes, arranged, settings)
 
     files = [member.file for case in selection.cases for member in case]

@@ -1,6 +1,6 @@
 """The bundles that `deep` keeps for parts of images: landmarks, outlines and scouts."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import astuple, dataclass
 from functools import partial
 from itertools import groupby
@@ -65,8 +65,8 @@ class RegionFitting:
                 bundling.add(role, made_from, partial(found.landmarks_of, ids))
                 advance(len(ids))
 
-    def add_outlines(self, places: Sequence[str]) -> None:
-        """`places` are the tables and folders of masks."""
+    def add_outlines(self, places: Mapping[str, Sequence[str]]) -> None:
+        """`places` are the tables and folders of masks, with the sources that each is for."""
         writer = self.bundling.writer
         if places:
             outlining = Outlining(writer, self.space.covered)
@@ -90,6 +90,7 @@ class RegionFitting:
             wanted = np.union1d(syllabus.images, singles)
         seen = self._look_at(wanted)
         syllabus = Syllabus(*(ids[seen[ids]] for ids in astuple(syllabus)))
+        suitable, names = bool(second_opinion.suits(examples, labelling)), examples.names
         if not seen[examples.images].all():
             examples = choose_examples(catalogue, labelling, covered & seen, limit)
         if not len(syllabus.outlined):
@@ -101,12 +102,15 @@ class RegionFitting:
 
         def train() -> Arrays:
             scouts = train_scouts(catalogue, outlines, syllabus, look_at, self.progress)
+            # A second judge stands in for the panel's, and so must speak of the same labels.
+            if not suitable or examples.names != names:
+                return scouts.arrays()
             return second_opinion.with_judges(scouts, space, labelling, examples, look_at).arrays()
 
         ids = syllabus.images
         patients = np.unique(catalogue.group[ids], return_inverse=True)[1]
         made_from = [
-            *(self.bundling.names["fit"], labelling.several, catalogue.strata),
+            *(self.bundling.names["fit"], labelling.several, catalogue.strata, names, suitable),
             *(*outlines.arrays().values(), *astuple(syllabus), *astuple(examples)),
             *(patients, catalogue.fold[ids], catalogue.stratum[ids]),
             labelling.members(examples.names)[labelling.classes[ids]],
@@ -145,7 +149,7 @@ class RegionFitting:
 
 
 def _looks(method: Deep, identity: str, frames: Sequence[Record]) -> dict[int, tuple[int, bytes]]:
-    """The digest and the packed look of each of a file's frames. None, if it cannot be read."""
+    """The digest and the packed look of each of a file's frames. Empty if it is unreadable."""
     try:
         check_identity(method, identity)
         image = source_at(frames[0].source).read(frames[0].path)

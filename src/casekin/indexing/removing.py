@@ -30,7 +30,7 @@ def remove(writer: Writer, paths: Sequence[str], progress: Progress) -> int:
         if path not in found:
             raise CasekinError(f"The index holds nothing at {path}, so nothing was removed.")
 
-    sources = [root for root in settings.sources if not places.holding(root)]
+    settings = settings.keeping([root for root in settings.sources if not places.holding(root)])
     batches = [
         {**batch, "places": kept}
         for batch in writer.state("batches") or ()
@@ -48,7 +48,7 @@ def remove(writer: Writer, paths: Sequence[str], progress: Progress) -> int:
         facts = LabelFacts(old.label_column, old.several_findings, old.positive, old.path_patterns)
         absent = np.concatenate([old.arrays["held_out"], absent])
     with writer.transaction():
-        writer.set_state("settings", replace(settings, sources=sources).to_json())
+        writer.set_state("settings", settings.to_json())
         writer.set_state("batches", batches)
         writer.stage_columns((member.file.id, member.columns) for member in staying)
 

@@ -36,8 +36,8 @@ class Settings:
         return asdict(self)
 
     def changed(self, sources: Sequence[str], methods: Sequence[str], **choices: Any) -> Self:
-        """These settings with more sources and methods, and with every choice that is not None."""
-        given = {name: value for name, value in choices.items() if value is not None}
+        """These settings with more sources and methods, and with these choices."""
+        given = dict(choices)
         own = {f.name: given.pop(f.name) for f in fields(self) if f.name in given}
         scope = {f.name: given.pop(f.name) for f in fields(Scope) if f.name in given}
         dropped = given.pop("drop_methods", ())
@@ -73,6 +73,16 @@ class Settings:
             scopes=rescoped(self.scopes, sources or self.sources, scope),
             **own,
         )
+
+    def keeping(self, sources: Sequence[str], moved_to: Sequence[str] = ()) -> Self:
+        """With only these sources. Outlines whose sources are gone go too, or follow a move."""
+        holding = Places(sources).holding
+        outlines = {
+            path: kept
+            for path, roots in self.outlines.items()
+            if (kept := list(filter(holding, roots)) or list(moved_to))
+        }
+        return replace(self, sources=sources, outlines=outlines)
 
     def scope(self, path: str, root: str) -> Scope:
         if not self.scopes:

@@ -1,6 +1,5 @@
 """Running jobs on threads or on a cluster, in order, with a bounded number in flight."""
 
-import os
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -10,6 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
 
+from casekin.cores import cores
 from casekin.errors import CasekinError
 from casekin.progress import Progress
 
@@ -87,11 +87,6 @@ def local_workers(jobs: int | None) -> Iterator[Workers]:
         yield _Threads(executor, count)
     finally:
         executor.shutdown(wait=False, cancel_futures=True)
-
-
-def cores() -> int:
-    """The cores that this process may use, which on a shared server are not all."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _each(work: Callable[[Job], Outcome], jobs: Sequence[Job]) -> list[Outcome]:

@@ -13,6 +13,7 @@ from casekin.store.catalogue import FOLDS, SEPARATOR, Catalogue
 MIN_PATIENTS = 3
 """A label with fewer patients is rare: it is neither learned nor pushed back."""
 MAX_LABELS = 256
+"""frar's pairs grow with the square of the labels, and its tree's table with the cube."""
 
 
 @dataclass(frozen=True)

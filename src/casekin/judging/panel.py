@@ -18,7 +18,7 @@ from casekin.ranking.listing import nearest
 from casekin.ranking.space import Space
 from casekin.store.bundles import nest, pack_json, part, unpack_json
 from casekin.store.catalogue import FOLDS
-from casekin.store.descriptors import Selection
+from casekin.store.descriptors import DescriptorRows
 
 NEW_PATIENT = FOLDS
 """The place of the judge that learned from every fold."""
@@ -27,7 +27,7 @@ _VOTE_EXAMPLES = 2000
 # Enough that the ten nearest outside any one fold are all but surely among them.
 _NEIGHBOURS_KEPT = 3 * VOTERS
 
-Trained = Callable[[int, Mask], tuple[Arrays, Floats, Floats | None]]
+Trainer = Callable[[int, Mask], tuple[Arrays, Floats, Floats | None]]
 """From a left-out fold and the other folds' cases to a model, held-out scores and ballots."""
 
 
@@ -73,7 +73,7 @@ def train_panel(
         if len(examples.names) < (1 if labelling.several else 2):
             trained = _nothing(examples)
         elif space.method.example_limit:
-            selection = Selection(space.descriptors, examples.images)
+            selection = DescriptorRows(space.descriptors, examples.images)
             learner = space.method.learn(selection, space.fitted)
             trained, shared = by_learning(learner, examples, labelling.several), learner.shared
         else:
@@ -90,15 +90,15 @@ def train_panel(
     return Panel(examples.names, shared, judges)
 
 
-def _nothing(examples: Examples) -> Trained:
+def _nothing(examples: Examples) -> Trainer:
     return lambda fold, cases: ({}, np.zeros(examples.targets.shape), None)
 
 
-def by_learning(learner: Learner, examples: Examples, several: bool) -> Trained:
+def by_learning(learner: Learner, examples: Examples, several: bool) -> Trainer:
     sizes = np.diff(examples.starts)
     case_of = np.repeat(np.arange(len(examples)), sizes)
     usable = np.full(len(examples), True) if several else examples.targets.any(axis=1)
-    models: dict[frozenset[int], Arrays] = {}
+    models: dict[int, Arrays] = {}
     # held_out[a][case]: the case's score from the model without fold a and without its own fold.
     held_out = np.zeros((FOLDS + 1, *examples.targets.shape), np.float32)
 
@@ -110,7 +110,7 @@ def by_learning(learner: Learner, examples: Examples, several: bool) -> Trained:
         weights = (examples.weights / sizes)[cases]
         model = learner.train(rows, examples.targets[cases], weights, final=final)
         if final:
-            models[frozenset((a, b))] = model
+            models[a] = model
         for unseen, scored in ((a, b), (b, a)):
             rows = np.flatnonzero((examples.fold == scored)[case_of])
             if len(rows):
@@ -123,13 +123,12 @@ def by_learning(learner: Learner, examples: Examples, several: bool) -> Trained:
         for a, b in pending:
             if a == fold:
                 train_without(a, b)
-        model = models.get(frozenset((fold, NEW_PATIENT)), {})
-        return model, held_out[fold].astype(np.float64), None
+        return models.get(fold, {}), held_out[fold].astype(np.float64), None
 
     return trained
 
 
-def _by_voting(space: Space, labelling: Labelling, among: Mask, examples: Examples) -> Trained:
+def _by_voting(space: Space, labelling: Labelling, among: Mask, examples: Examples) -> Trainer:
     catalogue = space.catalogue
     voters = among & space.covered & (labelling.classes > 0)
     vectors = space.vectors(examples.images)

@@ -10,7 +10,7 @@ from casekin.labels import findings
 from casekin.labels.folders import Folders, pattern_columns
 from casekin.labels.joining import Joined, join
 from casekin.labels.matching import Matcher
-from casekin.labels.names import column_key, column_named, some, value_key
+from casekin.labels.names import column_key, column_named, value_key
 from casekin.labels.paths import restore_zeros
 from casekin.labels.records import (
     Annotation,
@@ -20,6 +20,7 @@ from casekin.labels.records import (
     MatchReport,
     Table,
 )
+from casekin.wording import some
 
 _OUR_COLUMNS = (
     *("patient", "study_uid", "series_uid", "instance_uid", "modality", "body_part", "view"),

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from itertools import chain, groupby
 
 from casekin.errors import CasekinError
-from casekin.labels.names import LABEL, column_named, columns_for, some, value_key
+from casekin.labels.names import LABEL, column_named, columns_for, value_key
 from casekin.labels.records import LabelOptions, Table
+from casekin.wording import some
 
 NO_FINDING = "No Finding"
 _PRESENT, _ABSENT, _UNSURE = 1, 0, -1

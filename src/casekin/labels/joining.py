@@ -6,8 +6,9 @@ from pathlib import PurePath
 
 from casekin.errors import CasekinError
 from casekin.labels.matching import Match, Matcher
-from casekin.labels.names import PATIENT, columns_for, some, split_named, value_key
+from casekin.labels.names import PATIENT, columns_for, split_named, value_key
 from casekin.labels.records import Columns, Table
+from casekin.wording import some
 
 
 @dataclass

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from casekin.errors import CasekinError
-from casekin.labels.names import some, value_key
+from casekin.labels.names import value_key
 from casekin.labels.paths import UID, Hits, PathIndex, positions, restore_zeros
 from casekin.labels.records import FileFacts, Table
+from casekin.wording import some
 
 _UID_FIELDS = ("instance_uid", "series_uid", "study_uid")
 

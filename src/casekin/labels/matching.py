@@ -13,12 +13,12 @@ from casekin.labels.names import (
     LABEL,
     PATIENT,
     columns_for,
-    some,
     value_key,
     words,
 )
 from casekin.labels.paths import EXTENSION, UID, Hits, normal
 from casekin.labels.records import FileFacts, Table
+from casekin.wording import some
 
 
 @dataclass(frozen=True)

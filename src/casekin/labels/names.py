@@ -92,10 +92,3 @@ def split_folder(name: str) -> str | None:
     """The same for a folder, which must say little else: `test_set`, but not `stress test`."""
     said = [word for word in words(name).split() if word != "set" and not CONTAINER.fullmatch(word)]
     return _SPLITS.get(" ".join(said))
-
-
-def some(names: Iterable[str], limit: int = 6) -> str:
-    """The first few names, for a message."""
-    names = list(names)
-    more = f" and {len(names) - limit:,} more" if len(names) > limit else ""
-    return ", ".join(names[:limit]) + more

@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import TypeVar
 
 from casekin.errors import CasekinError
-from casekin.labels.names import CONTAINER, some, split_folder, words
+from casekin.labels.names import CONTAINER, split_folder, words
+from casekin.wording import some
 
 EXTENSION = re.compile(
     r"\.(dcm|dicom|ima|nii(\.gz)?|png|jpe?g|jp2|j2k|tiff?|bmp|gif|webp|p[bgpn]m)$", re.IGNORECASE

@@ -1,13 +1,13 @@
 """Exact search over a fixed set of vectors."""
 
 import math
-import os
 from concurrent.futures import ThreadPoolExecutor
 from typing import Self
 
 import numpy as np
 
 from casekin.arrays import Arrays, Floats, Integers, Mask
+from casekin.cores import cores
 from casekin.neighbours import checks
 from casekin.neighbours.cells import Cells, build_cells, check_cells
 from casekin.neighbours.finder import Handicap, Metric
@@ -113,7 +113,7 @@ class Scan:
 
         if len(queries) < 2 * _WORTH_A_THREAD:
             return search_batch(queries)
-        threads = min(_cores(), len(queries) // _WORTH_A_THREAD)
+        threads = min(cores(), len(queries) // _WORTH_A_THREAD)
         batches = np.array_split(queries, threads * math.ceil(len(queries) / threads / _BATCH))
         with ThreadPoolExecutor(threads) as pool:
             distances, ids = zip(*pool.map(search_batch, batches), strict=True)
@@ -130,9 +130,3 @@ class Scan:
         if 2 * len(ids) < len(self):
             return distances_between(queries, self._vectors[rows], self.metric), ids
         return distances_between(queries, self._vectors, self.metric)[:, rows], ids
-
-
-def _cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1

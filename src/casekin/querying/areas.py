@@ -7,20 +7,20 @@ from functools import cached_property
 import numpy as np
 
 from casekin.arrays import Floats, Integers, Mask
-from casekin.errors import CasekinError
 from casekin.images import Frame
 from casekin.judging.judge import Judge
 from casekin.methods import check_identity
 from casekin.methods.deep import Deep, tissue
 from casekin.methods.deep.tissue import CloseLook
 from casekin.progress import Progress
+from casekin.querying.originals import original_frame
 from casekin.querying.snapshot import Trained
+from casekin.ranking.listing import first_of_each
 from casekin.regions import second_opinion
-from casekin.regions.atlas import Found, first_of_each
+from casekin.regions.atlas import Found
 from casekin.regions.peaks import Peak, find_peaks
 from casekin.regions.places import Place
 from casekin.regions.scouts import Scouts, pooled
-from casekin.sources import source_at
 from casekin.store.reader import NoSuchImage, Reader
 
 SIMILAR_LESIONS = 3
@@ -118,9 +118,8 @@ class Lookout:
             with suppress(NoSuchImage):
                 return CloseLook.unpack(self.reader.detail(frame, edition.id, tissue.DETAIL))
             (record,) = self.reader.records([frame])
-            try:
-                frame = source_at(record.source).read(record.path).frame(record.frame)
-            except CasekinError:
+            if not (original := original_frame(record, self.trained.space.catalogue)):
                 return None
+            frame = original
         check_identity(method, edition.identity)
         return method.close_look(frame.searched, self.progress.note)

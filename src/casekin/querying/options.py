@@ -63,7 +63,7 @@ class SearchOptions:
 
 def options_from(choices: Choices) -> SearchOptions:
     given: dict[str, object] = {name: v for name, v in choices.items() if v is not None}
-    like, unlike = (_several(given.pop(name, ())) for name in ("like", "unlike"))
+    like, unlike = (several(given.pop(name, ())) for name in ("like", "unlike"))
     if like or unlike:
         given["rounds"] = [*choices.get("rounds", ()), Marks(like, unlike)]
     if (region := choices.get("region")) is not None:
@@ -73,5 +73,5 @@ def options_from(choices: Choices) -> SearchOptions:
     return SearchOptions(**given)  # type: ignore[arg-type]
 
 
-def _several(marks: object) -> list[QuerySource]:
+def several(marks: object) -> list[QuerySource]:
     return list(marks) if isinstance(marks, list | tuple) else [marks]  # type: ignore[list-item]

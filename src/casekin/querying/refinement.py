@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from casekin.querying.options import Marks
+from casekin.querying.options import Marks, several
 from casekin.querying.query import QuerySource
 from casekin.results import Result
 
@@ -16,7 +16,7 @@ class Refinement:
         self.result = search(())
 
     def mark(self, like: Sequence[QuerySource] = (), unlike: Sequence[QuerySource] = ()) -> Result:
-        return self._go([*self.rounds, Marks(tuple(like), tuple(unlike))])
+        return self._go([*self.rounds, Marks(several(like), several(unlike))])
 
     def undo(self) -> Result:
         """Take back the last round."""

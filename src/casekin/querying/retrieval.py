@@ -83,13 +83,15 @@ class Retriever:
         judge: Judge,
         *,
         others: Mask,
+        electorate: Mask | None = None,
         voters: Mask | None = None,
         k: int = VOTERS,
         stratum: int | None = None,
     ) -> Verdict:
         """Judge a case, before any feedback. `others` are the images of other patients.
 
-        Where the nearest cases vote, they are the k nearest of `voters`, by default `others`.
+        Where the nearest cases vote, only the `electorate` does, by default `others`. A user may
+        narrow it to `voters`.
         Without a `stratum` the case takes that of its nearest image.
         """
         closest = self.space.closest(case.subject.descriptors, case.vectors, others)
@@ -103,7 +105,8 @@ class Retriever:
         if self.space.method.example_limit:
             opinion = judge.opinion(self._scores(case.subject.descriptors, judge))
         else:
-            opinion, votes, doubt = self._poll(case, judge, others, voters, k)
+            electorate = others if electorate is None else electorate
+            opinion, votes, doubt = self._poll(case, judge, electorate, voters, k)
             withheld = withheld or doubt
         skilled = judge.skilled[stratum] & (not withheld)
         twin = bool(closest and self.space.is_near_copy(closest))

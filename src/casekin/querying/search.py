@@ -1,7 +1,6 @@
 """One search, under the rules that keep its answer honest."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -24,6 +23,7 @@ from casekin.querying.answer import answer_from, competing_labels
 from casekin.querying.areas import Lookout
 from casekin.querying.matches import match_of, matches_at
 from casekin.querying.options import SearchOptions
+from casekin.querying.originals import original_frame
 from casekin.querying.query import Query
 from casekin.querying.regions import PREFERENCE, UNLIKELY, RegionQuery
 from casekin.querying.retrieval import Prepared, Retriever, Subject, Verdict
@@ -33,10 +33,10 @@ from casekin.ranking.listing import Ranking
 from casekin.regions.atlas import Preference
 from casekin.regions.places import Place
 from casekin.results import Answer, Area, Match, Result, words
-from casekin.sources import source_at
 from casekin.store.catalogue import Condition, stratum_of
 from casekin.store.keys import patient_key
 from casekin.store.reader import Reader
+from casekin.wording import count, some
 
 _SHARED = "the query belongs to several indexed patients, and every model has seen one"
 
@@ -215,9 +215,9 @@ class _Search:
         (record,) = self.reader.records([self.query.stored])
         if record.path != self.query.name:
             raise CasekinError(f"{self.query.name} is an image of another index. Give its path.")
-        with suppress(CasekinError):  # its descriptor will do, unless pixels are asked for
-            return {record.frame: source_at(record.source).read(record.path).frame(record.frame)}
-        return {}
+        # Without it, its descriptor will do unless pixels are asked for.
+        frame = original_frame(record, self.catalogue)
+        return {record.frame: frame} if frame else {}
 
     def _picture(self) -> Frame:
         if not self.frames:
@@ -275,12 +275,10 @@ class _Search:
         if self.conditions and not self.catalogue.matching(self.conditions).any():
             return "No image passes the filter. " + " ".join(map(self._values, self.conditions))
         unit = "case" if self.options.same_patient else "other patient"
-        return f"Only {found} {unit}{'' if found == 1 else 's'} can be listed."
+        return f"Only {count(found, unit)} can be listed."
 
     def _values(self, condition: Condition) -> str:
-        values: Sequence[str] = self.catalogue.column(condition.column).values
-        more = ", ..." if len(values) > 8 else "."
-        return f"{condition.column} holds {', '.join(values[:8])}{more}"
+        return f"{condition.column} holds {some(self.catalogue.column(condition.column).values)}."
 
     def _matches(self, ranking: Ranking, plain: Prepared) -> list[Match]:
         """Similarity always measures the pictures alone, whatever ordered the list."""

@@ -9,6 +9,7 @@ import numpy as np
 
 from casekin.arrays import Integers
 from casekin.box import Box
+from casekin.cores import cores
 from casekin.errors import CasekinError
 from casekin.images import Frame, UnreadableImage
 from casekin.methods import check_identity
@@ -42,7 +43,7 @@ class Subjects:
 
         if len(frames) == 1:
             return self._subject([describe(frames[0])])
-        with ThreadPoolExecutor(os.cpu_count()) as pool:
+        with ThreadPoolExecutor(cores()) as pool:
             return self._subject(list(pool.map(describe, frames)))
 
     def of_images(self, ids: Integers) -> Subject:

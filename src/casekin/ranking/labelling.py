@@ -7,10 +7,12 @@ import numpy as np
 
 from casekin.arrays import Integers, Mask
 from casekin.errors import CasekinError
-from casekin.labels import value_key
+from casekin.labels import column_key, value_key
 from casekin.store.catalogue import SEPARATOR, UNCERTAIN, Catalogue, Column
 
 DEFAULT_POSITIVE = "malignant"
+DISPLACED = "original_label"
+"""Where a table's column `label` is kept, if another column gives the labels."""
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,15 @@ class Labelling:
         if self.uncertain is None:
             return np.zeros((len(ids), len(names)), bool)
         return _members(self.uncertain, names)[self.uncertain.codes[ids]]
+
+
+def column_of_labels(catalogue: Catalogue, name: str | None) -> str | None:
+    """The column that the user means, or None for the labels that the index has learned."""
+    if name is None or column_key(name) == column_key(catalogue.label_column or ""):
+        return None
+    if column_key(name) == "label":
+        return DISPLACED if DISPLACED in catalogue.columns else None
+    return catalogue.column(name).name
 
 
 def _members(column: Column, names: list[str]) -> Mask:

@@ -51,10 +51,9 @@ def nearest(
         horizon = np.inf if found < depth else scores[:, -1].min()
         distances, ids, scores = distances.ravel(), ids.ravel(), scores.ravel()
         order = np.lexsort((ids, scores))
-        order = order[scores[order] <= horizon]
-        firsts = np.sort(np.unique(one_per[ids[order]], return_index=True)[1])
+        firsts = first_of_each(order[scores[order] <= horizon], one_per[ids])
         if len(firsts) >= k or found < depth:
-            chosen = order[firsts[:k]]
+            chosen = firsts[:k]
             return Ranking(ids[chosen], distances[chosen], scores[chosen], chosen // max(found, 1))
         depth *= 4
 
@@ -76,6 +75,11 @@ class Merged:
         found = [f.search(queries, k, allowed=allowed, handicap=handicap) for f in self.finders]
         distances, ids = (np.concatenate(arrays, axis=1) for arrays in zip(*found, strict=True))
         return best(distances, ids, k, handicap)
+
+
+def first_of_each(rows: Integers, units: Integers) -> Integers:
+    """The rows, in their order, without those whose unit has come before."""
+    return rows[np.sort(np.unique(units[rows], return_index=True)[1])]
 
 
 def evenly(count: int, most: int | None) -> Integers:

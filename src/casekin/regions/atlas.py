@@ -8,6 +8,7 @@ import numpy as np
 from casekin.arrays import Arrays, Floats, Integers, Mask
 from casekin.methods.deep import patches
 from casekin.methods.deep.patches import CHANNELS, GRID
+from casekin.ranking.listing import first_of_each
 from casekin.regions import windows
 from casekin.regions.outlines import Outlines
 from casekin.regions.places import Place
@@ -127,11 +128,6 @@ class Atlas:
                 scores[row, inside] = distances[row, inside]
         best = np.arange(len(ids)), scores.argmin(axis=1)
         return scores[best], distances[best], places[best[1]]
-
-
-def first_of_each(rows: Integers, units: Integers) -> Integers:
-    """These rows in their order, without those whose unit has come before."""
-    return rows[np.sort(np.unique(units[rows], return_index=True)[1])]
 
 
 def _landmarks(images: Floats) -> Floats:

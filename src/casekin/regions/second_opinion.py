@@ -19,7 +19,7 @@ from casekin.regions.detector import token_scores
 from casekin.regions.peaks import smoothed
 from casekin.regions.scouts import PAIRS, Looks, Scouts, team_of
 from casekin.store.catalogue import FOLDS
-from casekin.store.descriptors import Selection
+from casekin.store.descriptors import DescriptorRows
 
 EXAMPLE_LIMIT = 600
 MOST_LABELS = 32
@@ -49,7 +49,7 @@ def with_judges(
         peaks[FOLDS, row] = found.mean()
 
     several, strata = labelling.several, len(space.catalogue.strata)
-    learner = space.method.learn(Selection(space.descriptors, examples.images), space.fitted)
+    learner = space.method.learn(DescriptorRows(space.descriptors, examples.images), space.fitted)
     trained, judges = by_learning(learner, examples, several), []
     for fold in range(FOLDS + 1):
         cases = examples.fold != fold

@@ -97,7 +97,7 @@ class Result:
         return draw_sheet(self, identify=identify)
 
     def save_sheet(self, path: str | os.PathLike[str], *, identify: bool = False) -> None:
-        """Write the sheet as .png, .jpg or .pdf."""
+        """Write the sheet as .png or .jpg."""
         save_picture(self.sheet(identify=identify), path)
 
     def _repr_html_(self) -> str:

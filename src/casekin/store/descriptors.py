@@ -72,7 +72,7 @@ class Descriptors:
 
 
 @dataclass(frozen=True)
-class Selection:
+class DescriptorRows:
     """Some images' descriptors as `Rows`, read when they are asked for."""
 
     descriptors: Descriptors

@@ -1,10 +1,10 @@
 """What the routes share."""
 
-import os
 from typing import Annotated
 
 from fastapi import Depends, Request
 
+from casekin.cores import cores
 from casekin.index import Index
 from casekin.store.records import Manifest, Record
 from casekin.web.lanes import Lane
@@ -17,8 +17,8 @@ class Service:
         self.index = index
         self.uploads = Uploads(limits)
         self.pictures = Pictures(index)
-        cores = min(8, max(2, os.cpu_count() or 1))
-        self.searches, self.decoding = Lane(cores), Lane(cores)
+        threads = min(8, max(2, cores()))
+        self.searches, self.decoding = Lane(threads), Lane(threads)
         self.large_searches, self.compressing = Lane(1), Lane(1)
         self.maps, self.reports, self.drawing = Lane(1), Lane(2), Lane(1)
 

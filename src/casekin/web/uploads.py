@@ -14,6 +14,7 @@ from starlette.requests import Request
 from casekin.errors import CasekinError
 from casekin.images import NotAnImage, read_image
 from casekin.querying.query import Query, as_query
+from casekin.store.keys import listed_keys
 
 UNNAMED = "<image>"
 
@@ -134,7 +135,10 @@ def case_in(files: Sequence[SentFile]) -> Query:
         raise CasekinError("No image was sent: the file is empty, or there is none.")
     if len(files) > 1:
         files = _one_series(files)
-    return replace(as_query([file.content for file in files]), name=files[0].name)
+    query = as_query([file.content for file in files])
+    # A table may name the patient of a file that the index lacks.
+    listed = [key for file in files for key in listed_keys(file.name)]
+    return replace(query, name=files[0].name, keys=[*query.keys, *listed])
 
 
 def _one_series(files: Sequence[SentFile]) -> list[SentFile]:

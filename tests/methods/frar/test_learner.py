@@ -7,9 +7,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.svm import SVC
 
-from casekin.errors import CasekinError
 from casekin.methods.frar import Frar, prediction, svm
-from casekin.methods.frar.learner import LABEL_LIMIT, SvmLearner
+from casekin.methods.frar.learner import SvmLearner
 
 SEEDS = st.integers(0, 999)
 
@@ -152,8 +151,3 @@ def test_a_stored_model_scores_as_the_learner_does(findings, tmp_path):
         scores = method.scores(descriptors, fitted, learner.shared, dict(stored))
     assert_allclose(scores, learner.scores(model, np.arange(450)), atol=1e-4)
     assert targets[np.arange(450), scores.argmax(axis=1)][1::2].mean() > 0.8
-
-
-def test_too_many_labels_are_refused():
-    with pytest.raises(CasekinError, match="--label-column"):
-        train(*blobs(0, [1] * (LABEL_LIMIT + 1)))

@@ -1,6 +1,5 @@
 """The FRAR paper's retrieval rates: for each feature and modality, and with the SVM tree."""
 
-import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -8,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from casekin.arrays import Array, Integers
+from casekin.cores import cores
 from casekin.evaluation.bench import Bench, Entrant, empty_lists
 from casekin.evaluation.experiments.pictures import pixels_of
 from casekin.evaluation.measures import mean, over_labels, plain
@@ -90,7 +90,7 @@ def _described(bench: Bench, method: Method, ids: Integers) -> Array:
     descriptors = []
     with (
         bench.progress.stage("Describing with the other edge detector", len(ids)) as advance,
-        ThreadPoolExecutor(os.cpu_count()) as pool,
+        ThreadPoolExecutor(cores()) as pool,
     ):
         for description in pool.map(
             lambda record: method.describe(pixels_of(record), {}), bench.reader.records(ids)

@@ -1,6 +1,5 @@
 """The FRAR paper's claim, for any method: retrieval survives changes to the query."""
 
-import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -9,6 +8,7 @@ import numpy as np
 import PIL.Image
 
 from casekin.arrays import Pixels
+from casekin.cores import cores
 from casekin.evaluation.bench import Bench, empty_lists
 from casekin.evaluation.experiments.pictures import pixels_of
 from casekin.evaluation.notes import sampling
@@ -64,7 +64,7 @@ def tables(bench: Bench) -> list[Table]:
         spaces = (entrant.retriever.space for entrant in entrants)
         return [Subject(s.method.describe(changed, s.prepared).descriptor[None]) for s in spaces]
 
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
+    with ThreadPoolExecutor(cores()) as pool:
         for row, fold in bench.turns(study, "Testing changed queries"):
             frames = study.frames(row)
             (record,) = bench.reader.records([frames[len(frames) // 2]])

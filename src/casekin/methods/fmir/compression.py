@@ -1,7 +1,6 @@
 """The normalised compression distance between code strings, which the paper compares with."""
 
 import bz2
-import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -10,6 +9,7 @@ from itertools import islice
 import numpy as np
 
 from casekin.arrays import Floats
+from casekin.cores import cores
 
 _BATCH = 16
 _BYTES_PER_LEVEL = 79_000
@@ -46,7 +46,7 @@ def ncd(
 
 def _in_threads(measure: Callable[[bytes], float], items: Iterator[bytes]) -> Iterator[list[float]]:
     """Reads only a few batches ahead, which bounds both memory and the wait after an interrupt."""
-    workers = os.cpu_count() or 1
+    workers = cores()
     pending: deque[Future[list[float]]] = deque()
     with ThreadPoolExecutor(workers) as pool:
         while batch := list(islice(items, _BATCH)):

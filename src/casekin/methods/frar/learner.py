@@ -1,6 +1,5 @@
 """Trains the SVMs of every fold from one matrix of distances. `prediction` describes the models."""
 
-import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -10,18 +9,16 @@ from typing import TypeVar
 import numpy as np
 
 from casekin.arrays import Array, Arrays, Floats, Integers, Mask
-from casekin.errors import CasekinError
+from casekin.cores import cores
 from casekin.methods.frar import prediction, svm
 
-LABEL_LIMIT = 256
-"""Pairs grow with the square of the labels, and the tree's table with the cube."""
 PAIR_FOLDS = 10
 SHARED_FOLDS = 5
 SHARED_TRIALS = 6
 """How many of the SVMs choose the setting that all share."""
 TRIAL_ROWS = 250
 """The most examples of one class that a grid search looks at."""
-THREADS = min(os.cpu_count() or 1, 4)
+THREADS = min(cores(), 4)
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -48,11 +45,6 @@ class SvmLearner:
 
     def train(self, rows: Integers, targets: Mask, weights: Floats, *, final: bool) -> Arrays:
         present: Mask = np.any(targets, axis=0)
-        if present.sum() > LABEL_LIMIT:
-            raise CasekinError(
-                f"frar learns at most {LABEL_LIMIT} labels, and was given {present.sum()}. "
-                "Choose a coarser column with --label-column, or use the deep method."
-            )
         exclusive = present.sum() > 1 and (targets.sum(axis=1) == 1).all()
         train = self._one_against_one if exclusive else self._one_against_rest
         model = train(rows, targets[:, present], weights.astype(np.float64), final)

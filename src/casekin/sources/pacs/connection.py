@@ -28,6 +28,15 @@ class PacsError(CasekinError):
     """The server as a whole cannot be used, so the run stops."""
 
 
+class Outage(PacsError):
+    def __init__(self, base: str, trouble: str) -> None:
+        super().__init__(
+            f"The PACS at {base} is down ({trouble}). Nothing was removed from the index; "
+            "run the command again when it is back, to carry on."
+        )
+        self.trouble = trouble
+
+
 class Refusal(Exception):
     """The server will not answer this one request. It may well answer others."""
 
@@ -66,7 +75,7 @@ def explained(base: str, refusal: Refusal) -> PacsError:
             f"to that address, and {HOW_TO_SIGN_IN}."
         )
     if refusal.status >= _FAULT:
-        return _outage(base, str(refusal))
+        return Outage(base, str(refusal))
     return not_dicomweb(base, str(refusal))
 
 
@@ -138,7 +147,7 @@ class _Session(requests.Session):
             # Once one thread has waited in vain, the others need not.
             if not first_fault and (now >= deadline or now < self._gave_up + patience):
                 self._gave_up = now
-                raise _outage(self._base, trouble)
+                raise Outage(self._base, trouble)
             time.sleep(min(wait, deadline - now))
             wait = min(2 * wait, _LONGEST_WAIT)
 
@@ -146,13 +155,6 @@ class _Session(requests.Session):
 @cache
 def _session_for(base: str) -> _Session:
     return _Session(base)
-
-
-def _outage(base: str, trouble: str) -> PacsError:
-    return PacsError(
-        f"The PACS at {base} is down ({trouble}). Nothing was removed from the index; "
-        "run the command again when it is back, to carry on."
-    )
 
 
 def _patience() -> int:

@@ -15,7 +15,14 @@ from casekin.images import Image, UnreadableImage, read_image
 from casekin.images.errors import guarded
 from casekin.sources.pacs import headers
 from casekin.sources.pacs.address import Address
-from casekin.sources.pacs.connection import Refusal, client_for, explained, not_dicomweb, retrieve
+from casekin.sources.pacs.connection import (
+    Outage,
+    Refusal,
+    client_for,
+    explained,
+    not_dicomweb,
+    retrieve,
+)
 from casekin.sources.pacs.rows import Row, paged, text
 from casekin.sources.pacs.studies import Census, Study, search_studies
 from casekin.sources.protocol import Entry, Listing, Skipped, Survey
@@ -164,12 +171,14 @@ def _one_instance(path: str) -> Iterator[Address]:
             yield address
     except UnreadableImage as error:
         cause = error.__cause__
-        if isinstance(cause, CasekinError):
+        if isinstance(cause, CasekinError) and not isinstance(cause, Outage):
             raise cause from None
-        if not isinstance(cause, Refusal):
+        if not isinstance(cause, Refusal | Outage):
             raise
         with _whole_server(address.base):
             client_for(address.base).search_for_studies(limit=1)
+        if isinstance(cause, Outage):
+            raise UnreadableImage(f"the server will not send it ({cause.trouble})", path) from None
         verb = "does not hold" if cause.status in _ABSENT else "will not send"
         raise UnreadableImage(f"the server {verb} it ({cause})", path) from None
 

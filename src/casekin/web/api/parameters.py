@@ -1,6 +1,6 @@
 """What a request may say, and the call to `Index.search` that it stands for."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -8,7 +8,7 @@ from starlette.datastructures import QueryParams
 
 from casekin.box import Box
 from casekin.errors import CasekinError
-from casekin.methods import NCD
+from casekin.methods import METHODS, NCD
 from casekin.querying.options import Marks
 from casekin.querying.query import Query, as_query
 from casekin.results import Result
@@ -19,7 +19,7 @@ from casekin.web.service import Service
 MOST_RESULTS = 1000
 _QUICK_RESULTS = 100
 
-MethodName = Literal["deep", "fmir", "frar", "ncd"]
+MethodName = Annotated[str, Field(json_schema_extra={"enum": [*METHODS, NCD]})]
 Filters = Annotated[
     list[str], Field(max_length=200, description="COLUMN=VALUE, or COLUMN!=VALUE to leave out.")
 ]
