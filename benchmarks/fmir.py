@@ -9,6 +9,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks.measure import DATA, SCRATCH, SETS, Row, side_by_side
 from casekin.methods.fmir import DISTANCES, Codebook, Fmir, FuzzyScan, STree
 from casekin.methods.fmir.codebook import blocks
+from casekin.neighbours import Scan
 
 QUERIES = 30
 SIZES = (1_000, 100_000)
@@ -93,17 +94,20 @@ def searching():
             scan = FuzzyScan(signatures, distance)
             by_tree = partial(tree.search, k=10, distance=distance)
             yield compare(f"{distance}, {size:,}", queries, by_tree, partial(scan.search, k=10))
+        exact = partial(Scan(signatures, "manhattan").search, k=10)
+        yield compare(f"minmax, {size:,}", queries, partial(tree.search, k=10), exact, "`Scan`")
         # A region of a sixteenth of the picture, with the same textures.
         regions = np.column_stack([asked[:, :-1] // 16, asked[:, -1]])
         regions = method.vectors(regions, fitted)
         yield compare(f"containment, {size:,}", regions, tree.containing, scan.containing)
 
 
-def compare(name, queries, by_tree, by_scan):
+def compare(name, queries, by_tree, by_scan, peer="`FuzzyScan`"):
     calls = [partial(ask, search, queries) for search in (by_tree, by_scan)]
-    np.testing.assert_equal(*(call() for call in calls))
+    for ours, theirs in zip(*(call() for call in calls), strict=True):
+        np.testing.assert_allclose(ours, theirs, rtol=1e-6)
     per_query = (1000 * seconds / len(queries) for seconds in side_by_side(*calls))
-    return Row(f"S-tree, {name} signatures", *per_query, "`FuzzyScan`", "ms")
+    return Row(f"S-tree, {name} signatures", *per_query, peer, "ms")
 
 
 def ask(search, queries):

@@ -104,7 +104,8 @@ def measure(kind, metric):
         settings = product({1, cores}, (1, 2**30))
         peers = [partial(theirs, batches, mask, *each) for each in settings]
         peer = peers[np.argmin(side_by_side(*peers, rounds=1))]
-        check(vectors, queries, metric, ours(batches, mask), theirs(batches, mask, cores, 2**30))
+        # On several threads or with BLAS, Faiss squares before it subtracts and misranks near ties.
+        check(vectors, queries, metric, ours(batches, mask), theirs(batches, mask, 1, 2**30))
         times = side_by_side(partial(ours, batches, mask), peer)
         each = (1000 * time / sum(map(len, batches)) for time in times)
         yield Row(f"Scan, {kind}, {metric}, {name}", *each, "Faiss flat", "ms a query", target)
