@@ -26,7 +26,7 @@ def shared_data():
     folder = Path(__file__).resolve().parents[2] / "shared" / "data"
     if not folder.is_dir():
         pytest.skip("the public data sets are not in ../shared/data")
-    return folder
+    return folder.resolve()
 
 
 @pytest.fixture

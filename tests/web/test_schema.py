@@ -27,7 +27,9 @@ def described(awkward):
 
 def call(case, server):
     headers = {"Authorization": f"Bearer {server.token}"}
-    return case.call_and_validate(base_url=server.address, headers=headers, checks=CHECKS)
+    return case.call_and_validate(
+        base_url=server.address, headers=headers, checks=CHECKS, timeout=120
+    )
 
 
 @pytest.mark.parametrize("mode", schemathesis.GenerationMode)

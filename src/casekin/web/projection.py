@@ -47,16 +47,20 @@ def _embed(vectors: Floats, metric: Metric) -> Floats:
     """t-SNE keeps neighbours together, where two principal components pile the classes up."""
     from sklearn.manifold import TSNE
     from sklearn.metrics import pairwise_distances
+    from threadpoolctl import threadpool_limits
 
     if len(vectors) < _FEWEST_FOR_TSNE or not np.ptp(vectors, axis=0).any():
         turns = np.linspace(0, 2 * np.pi, len(vectors), endpoint=False)
         return np.column_stack([np.cos(turns), np.sin(turns)])
     start = _principal(vectors)
-    return TSNE(
+    layout = TSNE(
         perplexity=min(_PERPLEXITY, (len(vectors) - 1) / 3),
         metric="precomputed",
         init=start * (1e-4 / start[:, 0].std()),
         max_iter=500,
         angle=0.8,
         random_state=0,
-    ).fit_transform(pairwise_distances(vectors, metric=metric))
+    )
+    # Its threads meet at every step, which on a busy machine takes far longer than the step.
+    with threadpool_limits(1, "openmp"):
+        return layout.fit_transform(pairwise_distances(vectors, metric=metric))
