@@ -32,9 +32,10 @@ class Patients:
         if ids := self.ids(member):
             return list(map(patient_key, ids))
         study = member.file.fields.get("study_uid")
-        return (
-            [key for key in [key_of("study_uid", study)] if key not in self.shared] if study else []
-        )
+        if not study:
+            return []
+        key = key_of("study_uid", study)
+        return [] if key in self.shared else [key]
 
     def aliases(self, member: Member) -> list[int]:
         """What else gives a query away as this patient's."""

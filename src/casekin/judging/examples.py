@@ -43,7 +43,8 @@ class Examples:
 
     def patients(self, cases: Mask) -> Integers:
         """How many patients have each label, among these cases."""
-        return _patients(self.group[cases], self.targets[cases])
+        groups = self.group[cases]
+        return np.array([len(np.unique(groups[has])) for has in self.targets[cases].T], int)
 
 
 def choose_examples(
@@ -99,10 +100,6 @@ def _common_labels(labelling: Labelling, classes: Integers, groups: Integers) ->
             counts[name] += count
     commonest = sorted(counts, key=lambda name: -counts[name])[:MAX_LABELS]
     return sorted(name for name in commonest if counts[name] >= MIN_PATIENTS)
-
-
-def _patients(groups: Integers, targets: Mask) -> Integers:
-    return np.array([len(np.unique(groups[column])) for column in targets.T], int)
 
 
 def _rarest(classes: Integers, holds: Mask) -> Integers:

@@ -140,7 +140,7 @@ def _by_voting(space: Space, labelling: Labelling, among: Mask, examples: Exampl
         )
         neighbours.append(found.ids)
     holds = labelling.members(examples.names)
-    positive = np.array([name == labelling.positive for name in examples.names])
+    positive = labelling.is_positive(examples.names)
 
     def trained(fold: int, cases: Mask) -> tuple[Arrays, Floats, Floats]:
         lists = (ids[catalogue.fold[ids] != fold][:VOTERS] for ids in neighbours)

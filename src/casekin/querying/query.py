@@ -17,6 +17,8 @@ from casekin.store.folder import DATABASE
 from casekin.store.keys import content_key, header_keys, key_of, listed_keys, patient_key
 from casekin.store.records import IMAGE, Record
 
+UNNAMED = "<image>"
+
 QuerySource: TypeAlias = "ImageSource | Image | Match | Record | Sequence[ImageSource] | Query"
 
 
@@ -112,7 +114,7 @@ def _opened(source: "ImageSource | Image") -> _Opened:
 def _case(files: Sequence[_Opened]) -> Query:
     files = sorted(files, key=lambda file: file.image.header.position or 0)
     return Query(
-        files[0].path or "<image>",
+        files[0].path or UNNAMED,
         [file.image for file in files],
         [key for file in files for key in file.keys],
         fields=files[0].image.header.fields,

@@ -173,7 +173,7 @@ class Retriever:
         self, finder: Finder, vectors: Floats, judge: Judge, among: Mask, k: int
     ) -> tuple[Opinion, Integers]:
         found = nearest(finder, vectors, k, one_per=self.space.catalogue.group, allowed=among)
-        positive = np.array([name == self.labelling.positive for name in self.panel.names])
+        positive = self.labelling.is_positive(self.panel.names)
         cast = ballots(self._members[self.labelling.classes[found.ids]], positive)[None]
         return judge.opinion(vote_scores(cast, judge.prior), cast), cast[0].astype(int)
 

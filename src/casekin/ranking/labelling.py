@@ -56,6 +56,10 @@ class Labelling:
         """Which of these labels (columns) each class (row) holds."""
         return _members(self.column, names)
 
+    def is_positive(self, names: list[str]) -> Mask:
+        """Which of these labels is the one that must not be missed."""
+        return np.array([name == self.positive for name in names])
+
     def unsure(self, ids: Integers, names: list[str]) -> Mask:
         """Which of these labels (columns) are marked uncertain for each image (row)."""
         if self.uncertain is None:

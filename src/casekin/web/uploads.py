@@ -13,10 +13,9 @@ from starlette.requests import Request
 
 from casekin.errors import CasekinError
 from casekin.images import NotAnImage, read_image
-from casekin.querying.query import Query, as_query
+from casekin.querying.query import UNNAMED, Query, as_query
 from casekin.store.keys import listed_keys
-
-UNNAMED = "<image>"
+from casekin.store.records import IMAGE
 
 
 @dataclass(frozen=True)
@@ -146,7 +145,7 @@ def _one_series(files: Sequence[SentFile]) -> list[SentFile]:
     for place, file in enumerate(files):
         with suppress(NotAnImage):
             header = read_image(file.content).header
-            if header.role == "image":
+            if header.role == IMAGE:
                 key = (header.series, header.fields.get("patient")) if header.series else place
                 cases.setdefault(key, []).append(file)
     if len(cases) != 1:
